@@ -17,6 +17,7 @@ import tolmach.api.jobs.routes
 import tolmach.api.keys.routes
 import tolmach.api.language_models.routes
 import tolmach.api.loans.routes
+import tolmach.api.memories.routes
 import tolmach.api.models.routes
 import tolmach.api.monitoring.routes
 import tolmach.api.openid.routes
@@ -24,6 +25,7 @@ import tolmach.api.people.routes
 import tolmach.api.projects.routes
 import tolmach.api.protocols.deepl.routes
 import tolmach.api.protocols.libretranslate.routes
+import tolmach.api.review.routes
 import tolmach.api.translation.routes
 from tolmach.api import dashboard
 from tolmach.api.auth.dependencies import StartWithoutProject
@@ -56,7 +58,9 @@ _ROUTERS = (
     tolmach.api.jobs.routes.router,
     tolmach.api.models.routes.router,
     tolmach.api.glossaries.routes.router,
+    tolmach.api.memories.routes.router,
     tolmach.api.documents.routes.router,
+    tolmach.api.review.routes.router,
     tolmach.api.monitoring.routes.router,
     tolmach.api.images.routes.router,
     tolmach.api.loans.routes.router,

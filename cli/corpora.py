@@ -145,8 +145,10 @@ def _erasure_summary(erasure: JsonObject) -> str:
         "Jobs that lose their samples, logs and quoted sentences": [
             f"{job['id']} {job['name']} ({job['kind']}, {job['state']})" for job in erasure["jobs"]
         ],
+        "Memories that lose entries": [f"{item['memory']} ({item['entries']:,})" for item in erasure["memories"]],
         "Models that have learned from the text, and stay": erasure["models"],
         "Other corpora from the same uploads, which stay": erasure["other_corpora"],
+        "Memories filled from the same uploads, whose entries stay": erasure["other_memories"],
     }
     return "\n".join("\n  ".join([f"{heading}:", *items]) for heading, items in sections.items() if items)
 

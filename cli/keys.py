@@ -10,7 +10,7 @@ from tolmach.cli.output import AsJson, show, tell
 from tolmach.client import Client, JsonObject
 from tolmach.ml.core.text_table import format_table
 
-app = typer.Typer(help="List API keys, or create, limit or revoke one.")
+app = typer.Typer(help="List API keys, or create, limit or revoke one, or set its memories.")
 
 _RATE_HELP = "The most requests that the key may send in a minute."
 _QUOTA_HELP = "The most characters that models may read for the key in a month."
@@ -42,6 +42,9 @@ def create(
         list[str] | None,
         typer.Option(help="Restrict the key to this model. Repeat it for more."),
     ] = None,
+    memory: Annotated[
+        list[str] | None, typer.Option(help="A default translation memory. Repeat it for more language pairs.")
+    ] = None,
     requests_per_minute: Rate = None,
     characters_per_month: Quota = None,
     project: Annotated[
@@ -56,6 +59,7 @@ def create(
         name,
         scope,
         models=model or [],
+        memories=memory or [],
         project=project,
         expires_at=expires_at,
         requests_per_minute=requests_per_minute,
@@ -79,6 +83,17 @@ def limit(
     if not limits:
         raise typer.BadParameter("Give --requests-per-minute, --characters-per-month or both. `none` lifts a limit.")
     key = Client().limit_key(key_id, **limits)
+    show(key, as_json, _key_table([key]))
+
+
+@app.command()
+def memories(
+    key_id: KeyId,
+    names: Annotated[list[str], typer.Argument(metavar="MEMORY...|none", help="At most one for each language pair.")],
+    as_json: AsJson = False,
+) -> None:
+    """Set the translation memories that a key gets if a request names none. `none` takes them all away."""
+    key = Client().set_key_memories(key_id, [] if names == ["none"] else names)
     show(key, as_json, _key_table([key]))
 
 
@@ -134,11 +149,12 @@ def _key_table(keys: list[JsonObject]) -> str:
             *map(key.get, number_fields),
             ",".join(key["models"]) or "all",
             _format_expiry(key),
+            ",".join(key["memories"]) or None,
         )
         for key in keys
     ]
     header = ("ID", "NAME", "SCOPES", "STATE", "REQUESTS/MINUTE", "CHARACTERS/MONTH", "USED", "MODELS", "EXPIRES (UTC)")
-    return format_table(header, rows)
+    return format_table((*header, "MEMORIES"), rows)
 
 
 def _describe_state(key: JsonObject) -> str:

@@ -16,6 +16,7 @@ from tolmach.cli import (
     jobs,
     keys,
     loans,
+    memories,
     models,
     people,
     projects,
@@ -61,6 +62,7 @@ app.add_typer(files.app, name="files")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(models.app, name="models")
 app.add_typer(glossaries.app, name="glossaries")
+app.add_typer(memories.app, name="memories")
 app.add_typer(documents.app, name="documents")
 app.add_typer(keys.app, name="keys")
 app.add_typer(projects.app, name="projects")

@@ -13,7 +13,8 @@ from tolmach.connection import chosen_project
 AsJson = Annotated[bool, typer.Option("--json", help="Print the service's JSON, for scripts.")]
 
 _COMMAND_IN_PROJECT = re.compile(
-    r"\btolmach(?= (audit|corpus|documents?|files|glossaries|jobs|keys|loans|members|models|submit|translate|upload)\b)"
+    r"\btolmach(?= (audit|corpus|documents?|files|glossaries|jobs|keys|loans|members|memories|models|submit|translate"
+    r"|upload)\b)"
 )
 
 

@@ -33,6 +33,12 @@ def translate(
         str | None, typer.Option(help="Where a text is cut: auto, lines_and_sentences, sentences or none.")
     ] = None,
     glossary: Annotated[str | None, typer.Option(help="The name or the id of a glossary to obey.")] = None,
+    memory: Annotated[
+        str | None, typer.Option(help="A translation memory, or none. By default it is the key's or the pair's.")
+    ] = None,
+    context: Annotated[
+        str | None, typer.Option(help="What comes before each text, or its msgctxt or resource key.")
+    ] = None,
     source: Annotated[
         str | None, typer.Option(help="The language of the input, for a multilingual model; auto detects each line's.")
     ] = None,
@@ -58,6 +64,8 @@ def translate(
         "format": text_format,
         "split": split,
         "glossary": glossary,
+        "memory": memory,
+        "context": context,
         "raw": raw,
         "source": source,
         "target": target,

@@ -20,18 +20,23 @@ class Administration:
         scopes: Sequence[str],
         *,
         models: Sequence[str] = (),
+        memories: Sequence[str] = (),
         project: str | None = None,
         expires_at: datetime | str | None = None,
         **limits: int | None,
     ) -> JsonObject:
         """Create an API key, and return it with its secret under `key`.
 
-        With `models`, it can use no other model. It belongs to `project`, or else to the client's. `expires_at` needs a
-        time zone. `limits` are those of `limit_key`.
+        With `models`, it can use no other model. `memories` are its defaults. It belongs to `project`, or else to the
+        client's. `expires_at` needs a time zone. `limits` are those of `limit_key`.
         """
         expiry = expires_at.isoformat() if isinstance(expires_at, datetime) else expires_at
         body = {"name": name, "scopes": scopes, "models": models, "project": project, "expires_at": expiry, **limits}
-        return self._connection.call("POST", "keys", body=body)
+        return self._connection.call("POST", "keys", body=body | {"memories": memories})
+
+    def set_key_memories(self, key_id: str, memories: Sequence[str]) -> JsonObject:
+        """Give a key these default memories in place of any others, and return the key."""
+        return self._connection.call("PATCH", "keys", key_id, body={"memories": memories})
 
     def limit_key(self, key_id: str, **limits: int | None) -> JsonObject:
         """Set a key's `requests_per_minute` or `characters_per_month`, and return the key.

@@ -2,24 +2,25 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from tolmach.administration import Administration
-from tolmach.connection import Connection, FileBody
+from tolmach.connection import Connection, FileBody, poll
 from tolmach.errors import TolmachError
+from tolmach.glossaries import Glossaries
 from tolmach.images import ImageOperations
+from tolmach.memories import Memories
+from tolmach.review import Review
 
 JsonObject = dict[str, Any]
 FilePath = str | os.PathLike[str]
 
-_POLL_SECONDS = 0.5
 _DOCUMENT_POLL_SECONDS = 0.25
-_PATIENCE_SECONDS = 60  # with a service that has stopped answering, while waiting
 
 
-class Client(Administration):
+class Client(Administration, Glossaries, Memories, Review):
     """A client of a running Tolmach service.
 
     Its methods return the service's own JSON, and raise `TolmachError` when that refuses or cannot be reached. `url`
@@ -75,7 +76,7 @@ class Client(Administration):
             "options": dict(options or {}),
         }
         self._connection.call("POST", "corpora", body=body)
-        corpus = next(corpus for corpus in _poll(lambda: self.corpus(name)) if corpus["state"] != "importing")
+        corpus = next(corpus for corpus in poll(lambda: self.corpus(name)) if corpus["state"] != "importing")
         if corpus["state"] == "failed":
             raise TolmachError(corpus["error"])
         return corpus
@@ -147,7 +148,7 @@ class Client(Administration):
 
         `on_progress` is called with the job twice a second.
         """
-        for job in _poll(lambda: self.job(job_id)):
+        for job in poll(lambda: self.job(job_id)):
             if on_progress:
                 on_progress(job)
             if job["state"] not in {"queued", "running"}:
@@ -269,8 +270,8 @@ class Client(Administration):
     def translate(self, model: str | None, text: str | Sequence[str], **options: Any) -> JsonObject:
         """Translate one text or several, and return the answer, which has them under `translations`.
 
-        `options` are further fields of the request, such as `format="markdown"`, `split`, `glossary`, `source="auto"`,
-        or `target` in place of a model. Each translation's `warning_details` say what is amiss, and where.
+        `options` are further fields of the request, such as `format="markdown"`, `glossary`, `memory`, `context`,
+        `source="auto"`, or `target` in place of a model. Each translation's `warning_details` say what is amiss.
         """
         texts = [text] if isinstance(text, str) else list(text)
         if isinstance(fields := options.get("fields"), Mapping):  # the same for every text
@@ -286,13 +287,15 @@ class Client(Administration):
         source: str | None = None,
         target: str | None = None,
         glossary: str | None = None,
+        memory: str | None = None,
         split: str | None = None,
     ) -> JsonObject:
         """Translate a text, Markdown, HTML, XLIFF or PO file, wait for the result, and save that as `output`.
 
         Returns the document, which has the first `warnings`, and the `warning_counts` of all.
         """
-        params = {"model": model, "source": source, "target": target, "glossary": glossary, "split": split}
+        choice = {"model": model, "source": source, "target": target, "glossary": glossary, "memory": memory}
+        params = choice | {"split": split}
         document = self._send_file("documents", Path(file), {name: value for name, value in params.items() if value})
         while document["state"] in {"queued", "translating"}:
             time.sleep(_DOCUMENT_POLL_SECONDS)
@@ -339,45 +342,6 @@ class Client(Administration):
         """List the language pairs, each with the model that this key gets for it if it names none."""
         return self._connection.list_all("languages")
 
-    def add_glossary(
-        self,
-        name: str,
-        entries: Mapping[str, str] | os.PathLike[str] | str,
-        *,
-        source_language: str,
-        target_language: str,
-        options: Mapping[str, Any] | None = None,
-    ) -> JsonObject:
-        """Store a glossary: translations by their terms, the `Path` of a file, or a string with the text of a table.
-
-        A file or a table is read as a corpus is. `options` may have `format`, `encoding`, `separator`, `header`,
-        `columns` and `sheet`.
-        """
-        body: JsonObject = {"name": name, "source_language": source_language, "target_language": target_language}
-        reading_options = {option: value for option, value in (options or {}).items() if value is not None}
-        if isinstance(entries, os.PathLike):
-            path = Path(entries)
-            params = body | reading_options | {"file_name": _sendable_name(path)}
-            return self._connection.call("POST", "glossaries", "upload", params=params, content=FileBody(path))
-        if isinstance(entries, str):
-            body["table"] = entries
-        else:
-            body["entries"] = [{"source": source, "target": target} for source, target in entries.items()]
-        return self._connection.call("POST", "glossaries", body=body | {"options": reading_options or None})
-
-    def glossaries(self, *, usable: bool = False) -> list[JsonObject]:
-        """List the glossaries that this key may read, or with `usable` those that it can translate with."""
-        return self._connection.list_all("glossaries", usable="true" if usable else None)
-
-    def glossary_entries(self, glossary: str) -> dict[str, str]:
-        """Return the translation of each term of a glossary, which is given by its id or its name."""
-        entries = self._connection.list_all("glossaries", glossary, "entries")
-        return {entry["source"]: entry["target"] for entry in entries}
-
-    def delete_glossary(self, glossary: str) -> None:
-        """Delete a glossary, given by its id or its name, unless a job or a document needs it."""
-        self._connection.send("DELETE", "glossaries", glossary)
-
     def upload(self, file: FilePath, *, on_upload: Callable[[int], object] | None = None) -> JsonObject:
         """Upload a file, and return it with the `id` by which a recipe can name it.
 
@@ -420,19 +384,3 @@ def _own_model_route(name: str) -> list[str]:
 def _sendable_name(path: Path) -> str:
     """Return a file's name, with a question mark for each of its bytes that is not text."""
     return path.name.encode(errors="replace").decode()
-
-
-def _poll(fetch: Callable[[], JsonObject]) -> Iterator[JsonObject]:
-    """Yield what `fetch` returns, again and again. Once the service has answered, a short restart is waited out."""
-    answer = fetch()
-    answered_at = time.monotonic()
-    while True:
-        yield answer
-        time.sleep(_POLL_SECONDS)
-        try:
-            answer = fetch()
-            answered_at = time.monotonic()
-        except TolmachError as error:
-            is_unreachable = error.status in {None, 502, 503, 504}
-            if not is_unreachable or time.monotonic() - answered_at > _PATIENCE_SECONDS:
-                raise

@@ -18,6 +18,8 @@ import httpx
 from tolmach.errors import TolmachError
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+_POLL_SECONDS = 0.5
+_PATIENCE_SECONDS = 60  # with a service that has stopped answering, while waiting
 _PAGE_SIZE = 1000
 _CHUNK_BYTES = 1 << 20
 _RETRY_PAUSES = (0.2, 1, 2, 4)  # seconds
@@ -217,6 +219,22 @@ def dashboard_link(url: str, token: str, project: str | None) -> str:
     """
     query = f"?project={quote(project, safe='')}" if project else ""
     return f"{url}/{query}#token={token}"
+
+
+def poll(fetch: Callable[[], dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Yield what `fetch` returns, again and again. Once the service has answered, a short restart is waited out."""
+    answer = fetch()
+    answered_at = time.monotonic()
+    while True:
+        yield answer
+        time.sleep(_POLL_SECONDS)
+        try:
+            answer = fetch()
+            answered_at = time.monotonic()
+        except TolmachError as error:
+            is_unreachable = error.status in {None, 502, 503, 504}
+            if not is_unreachable or time.monotonic() - answered_at > _PATIENCE_SECONDS:
+                raise
 
 
 def _may_have_arrived(error: TolmachError) -> bool:

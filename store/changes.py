@@ -16,8 +16,12 @@ from tolmach.store.tables import (
     Job,
     Key,
     Loan,
+    MemoryImport,
+    MemorySuggestion,
     Model,
+    ReviewTally,
     Samples,
+    TranslationMemory,
     Version,
     Worker,
 )
@@ -44,7 +48,8 @@ def summaries(db: Session) -> dict[str, object]:
             _summary_of_loans(db),
         ),
         "workers": (set(db.execute(workers)), set(db.execute(allocations))),
-        "glossaries": db.execute(select(func.count(), func.max(Glossary.created_at))).one(),
+        "glossaries": set(db.execute(select(Glossary.id, Glossary.revision))),
+        "memories": _summary_of_memories(db),
         "documents": db.execute(select(func.count(), func.max(DocumentTask.created_at))).one(),
         "keys": db.execute(select(func.count(), func.max(Key.revoked_at))).one(),
     }
@@ -60,6 +65,17 @@ def _summary_of_loans(db: Session) -> object:
     both_ways = [*db.scalars(select(Loan)), *borrowed]
     served = [(loan.chosen_at, getattr(loans.served_version(db, loan), "number", None)) for loan in borrowed]
     return {(loan.project, loan.model_name, loan.borrower, loan.access, *loan.shares) for loan in both_ways}, served
+
+
+def _summary_of_memories(db: Session) -> object:
+    """Return a value that changes with the memories, their entries, imports, suggestions and statistics."""
+    memory = TranslationMemory
+    return (
+        set(db.execute(select(memory.id, memory.state, memory.revision, memory.chosen_at))),
+        set(db.execute(select(MemoryImport.state, func.count()).group_by(MemoryImport.state))),
+        db.execute(select(func.count(), func.max(MemorySuggestion.created_at))).one(),
+        db.scalar(select(func.sum(ReviewTally.segments))),
+    )
 
 
 def _summary_of_outputs(db: Session, job_id: str) -> object:

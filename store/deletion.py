@@ -15,6 +15,7 @@ from tolmach.store.auth import keys
 from tolmach.store.errors import Conflict
 from tolmach.store.jobs import inputs, jobs
 from tolmach.store.links import Blocked
+from tolmach.store.memories import imports
 from tolmach.store.models import checkpoints, loans, models, references
 from tolmach.store.tables import (
     Allocation,
@@ -40,7 +41,8 @@ class FreedCounts(NamedTuple):
 
 
 def delete_file(db: Session, file: File) -> None:
-    """Delete an upload, unless a corpus is being imported from it."""
+    """Delete an upload, unless a corpus or a memory is being imported from it."""
+    imports.require_unread(db, "this file", file.id)
     for corpus in db.scalars(select(Corpus).filter_by(state="importing")):
         if file.id in corpus.file_ids:
             link = links.to_corpus(corpus.name)
@@ -50,15 +52,17 @@ def delete_file(db: Session, file: File) -> None:
 
 
 def unused_files(db: Session, condition: ColumnElement[bool]) -> list[File]:
-    """Return the uploads that match the condition, that no corpus was made of, and that no job may yet read."""
+    """Return the uploads that match the condition, that no corpus was made of, and that nothing may yet read."""
     in_corpora = {file_id for file_ids in db.scalars(select(Corpus.file_ids)) for file_id in file_ids}
     in_jobs = select(JobInputRow.name).join(Job).where(JobInputRow.type == "file", jobs.MAY_RUN)
     candidates = db.scalars(select(File).where(condition, File.id.not_in(in_jobs)))
-    return [file for file in candidates if file.id not in in_corpora]
+    needed_ids = in_corpora | imports.needed_file_ids(db)
+    return [file for file in candidates if file.id not in needed_ids]
 
 
 def delete_corpus(db: Session, corpus: Corpus) -> None:
     """Delete a corpus with the uploads that only it used. An import that is under way throws its work away."""
+    imports.require_unread(db, "this corpus", corpus.id)
     db.delete(corpus)
     if corpus.job_id and corpus.storage_key:  # it lies in the folder of the job that made it
         trash.add(db, [corpus.storage_key])

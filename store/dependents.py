@@ -1,4 +1,4 @@
-"""Which jobs still need a file, a corpus, a model, a glossary or another job.
+"""Which jobs still need a file, a corpus, a model, a glossary, a memory or another job.
 
 A job that may yet run needs all its inputs. One that has succeeded needs only the corpora that its model has learned
 from, against which test sets are checked and from which attacks take their words. Each function here raises `Conflict`
@@ -15,7 +15,7 @@ from tolmach.store.errors import Conflict
 from tolmach.store.jobs import inputs, jobs
 from tolmach.store.links import Blocked
 from tolmach.store.models import models
-from tolmach.store.tables import Checkpoint, DocumentTask, File, Glossary, Job, JobInputRow
+from tolmach.store.tables import Checkpoint, DocumentTask, File, Glossary, Job, JobInputRow, TranslationMemory
 
 _MAX_LISTED_JOBS = 5
 
@@ -31,6 +31,14 @@ def require_glossary_unneeded(db: Session, glossary: Glossary) -> None:
     _refuse_if_any(db, subject, _jobs_that_may_run(db, inputs.reads("glossary", glossary.id)))
     count = db.scalar(select(func.count()).where(DocumentTask.glossary_id == glossary.id, documents.UNFINISHED))
     if count:  # they go unnamed, since they may be another key's
+        raise Conflict(f"{subject} is needed by unfinished documents: {count:,}. Wait for those, or delete them.")
+
+
+def require_memory_unneeded(db: Session, memory: TranslationMemory) -> None:
+    """Refuse to delete a memory that a job or an unfinished document may yet use."""
+    subject = f"The memory {memory.name!r}"
+    _refuse_if_any(db, subject, _jobs_that_may_run(db, inputs.reads("memory", memory.name)))
+    if count := db.scalar(select(func.count()).where(DocumentTask.memory_id == memory.id, documents.UNFINISHED)):
         raise Conflict(f"{subject} is needed by unfinished documents: {count:,}. Wait for those, or delete them.")
 
 

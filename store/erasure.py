@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, Protocol
 
-from sqlalchemy import ColumnElement, delete, exists, select, true, update
+from sqlalchemy import ColumnElement, delete, exists, func, select, true, update
 from sqlalchemy.orm import Session
 
-from tolmach.store import corpora, deletion, links, trash
+from tolmach.store import corpora, deletion, links, segments, trash
 from tolmach.store.artifacts import corpus_root
 from tolmach.store.errors import Conflict
-from tolmach.store.jobs import inputs, jobs
+from tolmach.store.jobs import inputs, jobs, snapshots
 from tolmach.store.links import Blocked
+from tolmach.store.memories import entries, imports, memories
 from tolmach.store.models import models
 from tolmach.store.sql.database import now
 from tolmach.store.tables import (
@@ -29,7 +30,10 @@ from tolmach.store.tables import (
     Job,
     JobInputRow,
     JsonObject,
+    MemoryEntry,
+    MemoryImport,
     Samples,
+    TranslationMemory,
     Version,
 )
 
@@ -63,6 +67,9 @@ class Erasure:
     readers: dict[str, Job] = field(default_factory=dict)  # the jobs that read the text, but copy none of it
     versions: dict[tuple[str, int], Version] = field(default_factory=dict)  # that have learned from it, and stay
     siblings: list[Corpus] = field(default_factory=list)  # that were imported from the same uploads, and stay
+    entries: dict[str, int] = field(default_factory=dict)  # how many have come from the corpora, by their memory's name
+    sibling_imports: list[MemoryImport] = field(default_factory=list)  # into memories, from the same uploads
+    sibling_memories: list[str] = field(default_factory=list)  # the names of those memories, whose entries stay
 
 
 @dataclass(frozen=True)
@@ -93,6 +100,12 @@ def trace(db: Session, name: str, rules: JobRules) -> Erasure:
     file_ids = {*erasure.files, *corpus.file_ids}
     others = db.scalars(select(Corpus).where(Corpus.id.not_in(erasure.corpora), Corpus.state != "erased"))
     erasure.siblings = [other for other in others if file_ids.intersection(other.file_ids)]
+    counts = select(TranslationMemory.name, func.count(MemoryEntry.id)).join(MemoryEntry)
+    counts = counts.where(MemoryEntry.corpus_id.in_(erasure.corpora)).group_by(TranslationMemory.name)
+    erasure.entries = {memory_name: count for memory_name, count in db.execute(counts)}
+    erasure.sibling_imports = imports.of_files(db, file_ids)
+    filled = TranslationMemory.id.in_([row.memory_id for row in erasure.sibling_imports if row.written])
+    erasure.sibling_memories = sorted(db.scalars(select(TranslationMemory.name).where(filled)))
     return erasure
 
 
@@ -104,6 +117,9 @@ def erase(db: Session, erasure: Erasure, digests: Mapping[str, str | None], rule
     _lock_ended(db, erasure)
     storage_keys = []
     for corpus in erasure.corpora.values():
+        imports.require_unread(db, f"the corpus {corpus.name!r}", corpus.id)
+        for memory_name in entries.remove_from_corpus(db, corpus.id):
+            segments.clear_matches(db, memories.get(db, memory_name).id)
         storage_keys.append(corpus_root(corpus.id))  # one that a job has made goes with that job's files
         if corpus.state != "erased":
             corpus.state = "erased"
@@ -113,6 +129,9 @@ def erase(db: Session, erasure: Erasure, digests: Mapping[str, str | None], rule
     for sibling in erasure.siblings:
         if sibling.error:  # of a failed import, which may quote the upload
             sibling.error = ERASED_ERROR
+    for row in erasure.sibling_imports:
+        row.report = None
+        row.error = row.error and ERASED_ERROR
     for file in erasure.files.values():
         deletion.delete_file(db, file)
         storage_keys.append(file.storage_key)
@@ -140,6 +159,10 @@ class _Tracer:
         if corpus.job_id:
             self._add_jobs(Job.id == corpus.job_id)
         self._add_users(_NameInUse(corpus.name, corpus.created_at), is_erased=corpus.state == "erased")
+        for job in snapshots.jobs_with_text_of(self._db, corpus.id):
+            self._add_job(job)
+        for copy in snapshots.corpora_with_text_of(self._db, corpus.id):
+            self.add_corpus(copy)
 
     def _add_users(self, corpus: _NameInUse, is_erased: bool = False) -> None:
         """Add the jobs that name a corpus, and those that get it through a model."""

@@ -9,10 +9,10 @@ from tolmach.store.tables import DocumentTask, Job, Key, Version
 
 @dataclass(frozen=True)
 class Link:
-    """The words of a message that name one thing. `id` is the name of a corpus or a model."""
+    """The words of a message that name one thing. `id` is the name of a corpus, a memory or a model."""
 
     text: str
-    kind: Literal["job", "model", "corpus", "key", "document"]
+    kind: Literal["job", "model", "corpus", "memory", "key", "document"]
     id: str
 
     def __str__(self) -> str:
@@ -40,6 +40,11 @@ def to_version(version: Version) -> Link:
 def to_corpus(name: str) -> Link:
     """Return a link that reads like `corpus 'news'`."""
     return Link(f"corpus {name!r}", "corpus", name)
+
+
+def to_memory(name: str) -> Link:
+    """Return a link that reads like `memory 'shop'`."""
+    return Link(f"memory {name!r}", "memory", name)
 
 
 def to_key(key: Key) -> Link:

@@ -15,6 +15,7 @@ from tolmach.store.settings import ServiceSettings
 from tolmach.store.sql.database import OUTAGES
 from tolmach.store.wake_ups import WAKE_TASK, worker_queue
 from tolmach.workers.imports import import_next_corpus
+from tolmach.workers.memory_imports import import_next_memory
 from tolmach.workers.runner import run_next_job
 
 
@@ -30,7 +31,7 @@ def consume(store: Store, queue: str, threads: int, worker_id: str) -> None:
     def do_next() -> bool:
         if queue == "jobs":
             return run_next_job(store, worker_id, shutting_down)
-        return import_next_corpus(store)
+        return import_next_corpus(store) or import_next_memory(store, shutting_down)
 
     @store.wake_ups.celery.task(name=WAKE_TASK)
     def wake() -> None:

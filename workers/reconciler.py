@@ -9,10 +9,11 @@ from tolmach.scheduler import queue
 from tolmach.store import corpora, tenancy
 from tolmach.store.installation import Store
 from tolmach.store.jobs import attempts, workers
+from tolmach.store.memories import imports
 from tolmach.store.models import checkpoints
 from tolmach.store.sql.database import now
 from tolmach.store.sql.locks import advisory_lock
-from tolmach.store.tables import Corpus, Worker
+from tolmach.store.tables import Corpus, MemoryImport, Worker
 from tolmach.workers.parents import advance_parents
 
 
@@ -45,6 +46,8 @@ class Reconciler:
         with self._store.transaction() as db:
             attempts.reap(db, self._store.settings.max_attempts)
         with self._store.transaction() as db:
+            imports.reap(db, self._store.settings.max_attempts)
+        with self._store.transaction() as db:
             corpora.reap(db, self._store.settings.max_attempts)
             workers.forget_gone(db)
             pruned_keys = checkpoints.delete_surplus(db)
@@ -56,9 +59,11 @@ class Reconciler:
             # A wake-up for all may reach a worker that has no room, so each looks out for its own jobs.
             has_work = queue.has_work(db, self._worker.id)
             moment = now(db)
-            neglected = Corpus.last_sent_at < moment - timedelta(seconds=self._half_lease)
-            imports = update(Corpus).where(corpora.WAITING, neglected).values(last_sent_at=moment)
-            has_imports = bool(db.scalars(imports.returning(Corpus.id)).all())
+            has_imports = False
+            for table, is_waiting in ((Corpus, corpora.WAITING), (MemoryImport, imports.WAITING)):
+                neglected = table.last_sent_at < moment - timedelta(seconds=self._half_lease)
+                resending = update(table).where(is_waiting, neglected).values(last_sent_at=moment)
+                has_imports |= bool(db.scalars(resending.returning(table.id)).all())
         if has_work:
             self._store.wake_ups.send_to_worker(self._worker.id)
         if has_imports:

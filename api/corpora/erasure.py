@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from tolmach.api.corpora.schemas import ErasedCorpus, ErasedFile, ErasedJob, ErasureView
+from tolmach.api.corpora.schemas import ErasedCorpus, ErasedEntries, ErasedFile, ErasedJob, ErasureView
 from tolmach.api.deletion import deletion_transaction
 from tolmach.ml.data.corpora.corpus import corpus_digest
 from tolmach.ml.tasks.erasure import paths_with_text
@@ -96,6 +96,8 @@ def _describe(reached: Erasure) -> ErasureView:
         corpora=[ErasedCorpus.model_validate(corpus) for corpus in reached.corpora.values()],
         jobs=[ErasedJob.model_validate(job) for job in sorted(reached.jobs.values(), key=lambda job: job.created_at)],
         files=[ErasedFile.model_validate(file) for file in sorted(reached.files.values(), key=lambda file: file.name)],
+        memories=[ErasedEntries(memory=name, entries=count) for name, count in sorted(reached.entries.items())],
         models=[f"{model}:{number}" for model, number in sorted(reached.versions)],
         other_corpora=sorted(corpus.name for corpus in reached.siblings if corpus.state != "failed"),
+        other_memories=reached.sibling_memories,
     )

@@ -80,6 +80,13 @@ class ErasedFile(View):
     name: str
 
 
+class ErasedEntries(View):
+    """The entries of one translation memory that an erasure removes."""
+
+    memory: str
+    entries: int
+
+
 class ErasureView(View):
     """What the erasure of a corpus reaches, and what it leaves that has come of the same text."""
 
@@ -87,10 +94,14 @@ class ErasureView(View):
     """The corpus itself, and then those that jobs have made from it."""
     jobs: list[ErasedJob]
     files: list[ErasedFile]
+    memories: list[ErasedEntries]
+    """The memories that have entries from these corpora. An entry that someone has since written anew stays."""
     models: list[str]
     """The versions that have learned from these corpora, such as `news:3`. They stay."""
     other_corpora: list[str]
     """The other corpora that were imported from the same uploads. They stay, and may hold the same text."""
+    other_memories: list[str]
+    """The memories that were filled from the same uploads. Those entries stay, and may hold the same text."""
 
 
 class ExampleView(View):

@@ -1,5 +1,6 @@
 """API keys, their usage, and the audit record."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -8,7 +9,7 @@ from tolmach.api.auth.dependencies import Admin, AnyKey, StoreDep
 from tolmach.api.auth.metering import MeterDep
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, query_page
 from tolmach.api.keys import service
-from tolmach.api.keys.schemas import AuditView, CreatedKey, KeyLimits, KeyView, NewKey, UsageView
+from tolmach.api.keys.schemas import AuditView, CreatedKey, KeySettings, KeyView, NewKey, UsageView
 from tolmach.store.auth.audit import Action
 
 router = APIRouter(tags=["keys"])
@@ -35,14 +36,14 @@ def list_keys(
     """List the project's API keys, revoked ones too, the oldest first."""
     meter.flush()
     with store.snapshot() as db:
-        return query_page(db, service.select_keys(people), KeyView.model_validate, limit, offset)
+        return query_page(db, service.select_keys(people), partial(service.describe, db), limit, offset)
 
 
 @router.patch("/keys/{id}")
-def limit_key(id: Label, limits: KeyLimits, store: StoreDep, admin: Admin) -> KeyView:
-    """Change a key's limits. Null lifts a limit, and one that is left out stays as it is."""
+def limit_key(id: Label, settings: KeySettings, store: StoreDep, admin: Admin) -> KeyView:
+    """Change a key's limits or default memories. Null lifts a limit, and whatever is left out stays as it is."""
     with store.transaction() as db:
-        return service.set_limits(db, admin, id, limits)
+        return service.change(db, admin, id, settings)
 
 
 @router.delete("/keys/{id}")

@@ -20,7 +20,14 @@ class KeyLimits(Settings):
     """The most characters that models may read for the key in a calendar month (UTC). Null for no limit."""
 
 
-class NewKey(KeyLimits):
+class KeySettings(KeyLimits):
+    """What can be changed of an API key."""
+
+    memories: list[Label] = Field([], max_length=100)
+    """The translation memories that the key gets if a request names none, at most one for each language pair."""
+
+
+class NewKey(KeySettings):
     """An API key to create."""
 
     name: Label
@@ -50,6 +57,8 @@ class KeyView(View):
     scopes: list[Scope]
     models: list[str]
     """The only models that the key may use. If there are none, it may use all."""
+    memories: list[str]
+    """The names of the key's default memories."""
     requests_per_minute: int | None
     characters_per_month: int | None
     characters: int

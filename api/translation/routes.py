@@ -31,7 +31,7 @@ async def translate(
     result = await service.translate_request(
         request, key, choice=body, texts=body.text, options=body, fields=body.fields, rerank=body.rerank
     )
-    return TranslateAnswer.of(result)
+    return TranslateAnswer.of(result, key)
 
 
 @router.post("/score")
@@ -41,6 +41,8 @@ async def score_pairs(
     """Score how likely the model finds each given translation. Both sides are taken as they are, with no splitting."""
     if body.glossary:
         raise InputError("A glossary has no part in a score. Leave it out.")
+    if body.memory_name:
+        raise InputError("A memory has no part in a score. Leave it out.")
     characters = sum(pair.num_characters for pair in body.pairs)
     return await service.admission.run_charged(key, request, characters, partial(service.score, key, body))
 

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from tolmach.api.http.schemas import Label, LongText, View
+from tolmach.api.memories.access import visible_matches
+from tolmach.api.memories.selection import NO_MEMORY
 from tolmach.api.translation.results import TranslatedRequest
 from tolmach.api.translation.selection import ModelChoice, Selection, ServedPair
 from tolmach.ml.core.settings import FieldName, Language, Number, Settings
@@ -14,6 +16,7 @@ from tolmach.ml.serving import attention_maps
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.results import Translation
 from tolmach.store.models.models import ResolvedModel
+from tolmach.store.tables import Key
 
 MAX_TEXTS = 2000  # in one request
 
@@ -92,9 +95,16 @@ class AttentionRequest(TextOptions):
 
     @property
     def choice(self) -> ModelChoice:
-        """The model, the languages and the glossary, under the names that other requests give them."""
+        """The model, the languages and the glossary, under the names that other requests give them.
+
+        There is no memory, whose exact matches no model has written.
+        """
         return ModelChoice(
-            model=self.model, source=self.source_language, target=self.target_language, glossary=self.glossary
+            model=self.model,
+            source=self.source_language,
+            target=self.target_language,
+            glossary=self.glossary,
+            memory=NO_MEMORY,
         )
 
     @property
@@ -151,18 +161,24 @@ class TranslateAnswer(ModelUsed):
 
     engine: str
     """What has run the model: `ctranslate2` or `pytorch`."""
+    memory: str | None
+    """The translation memory that was used, whether it was named or is a default."""
     translations: list[ServedTranslation]
 
     @classmethod
-    def of(cls, result: TranslatedRequest) -> Self:
-        """Put the service's result into the form of our own protocol."""
+    def of(cls, result: TranslatedRequest, key: Key) -> Self:
+        """Put the service's result into the form of our own protocol, with the matches that the key may see."""
         selection, engine = result.mostly_translated_by
         translations = [
             ServedTranslation(**vars(translation), detected=detection)
             for translation, detection in zip(result.translations, _detections(result), strict=True)
         ]
+        for text, translation in zip(result.texts, translations, strict=True):
+            if translation.matches:
+                translation.matches = visible_matches(key, text, translation.matches)
+        memory = selection.memory.name if selection.memory else None
         model_used = model_fields_of(selection) | {"source": result.main_source_language}
-        return cls(**model_used, engine=engine, translations=translations)
+        return cls(**model_used, engine=engine, memory=memory, translations=translations)
 
 
 def _detections(result: TranslatedRequest) -> list[DetectionView | None]:

@@ -1,4 +1,4 @@
-"""Which model, which of its language pairs and which glossary a request means."""
+"""Which model, which of its language pairs, which glossary and which memory a request means."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,8 +9,9 @@ from pydantic import model_validator
 from sqlalchemy.orm import Session
 
 from tolmach.api.auth.model_access import may_use, require_models
-from tolmach.api.glossaries.selection import candidates_for, choose_glossary
+from tolmach.api.glossaries.selection import ChosenGlossary, candidates_for, choose_glossary, pairs_of
 from tolmach.api.http.schemas import Label
+from tolmach.api.memories.selection import NO_MEMORY, choose_memory, wanted_languages
 from tolmach.api.translation.detection import LanguageDetector
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.language_pair import LanguagePair
@@ -18,15 +19,16 @@ from tolmach.ml.core.language_tags import closeness, english_name
 from tolmach.ml.core.settings import Language, Settings
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.store.errors import Invalid
+from tolmach.store.memories import memories
 from tolmach.store.models import checkpoints, loans, models
-from tolmach.store.tables import Glossary, Key, Version
+from tolmach.store.tables import Key, TranslationMemory, Version
 
 _MAX_LISTED_PAIRS = 30
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 class ModelChoice(Settings):
-    """The fields with which a request chooses its model, its languages and its glossary."""
+    """The fields with which a request chooses its model, its languages, its glossary and its memory."""
 
     model: Label | None = None
     """The model: `news` for its served version, `news:3` for that version, or `news@ID` for one checkpoint."""
@@ -36,6 +38,8 @@ class ModelChoice(Settings):
     """The target language. If no model is given, the default model of the two languages translates."""
     glossary: Label | None = None
     """A glossary's id, or its name, which stands for one glossary in each language pair."""
+    memory: Label | None = None
+    """A translation memory's name, or `none`. If it is left out, that is the key's default, or else the pair's."""
 
     @model_validator(mode="after")
     def _require_model_or_target(self) -> Self:
@@ -47,6 +51,11 @@ class ModelChoice(Settings):
     def known_source(self) -> str | None:
         """The source language, or None if it is left out or `auto`."""
         return None if (self.source or "auto").lower() == "auto" else self.source
+
+    @property
+    def memory_name(self) -> str | None:
+        """The memory that is asked for by name, if any is."""
+        return None if self.memory == NO_MEMORY else self.memory
 
     @property
     def needs_detection(self) -> bool:
@@ -82,7 +91,9 @@ class Selection:
     reference: str  # the model as the request named it, or the name of the default model
     model: models.ResolvedModel
     languages: LanguagePair  # as the model spells them
-    glossary: Glossary | None
+    glossary: ChosenGlossary | None
+    memory: TranslationMemory | None = None
+    is_memory_named: bool = False  # a default gives way where no memory can be used, and a named one is refused
 
 
 def signature_of(version: Version) -> ModelSignature:
@@ -133,7 +144,7 @@ def _first_for_each_pair(versions: Mapping[str, Version | None], key: Key | None
 
 
 def select_model(db: Session, key: Key | None, choice: ModelChoice) -> Selection:
-    """Return the model, the language pair and the glossary that a choice means. Any detection must be done already."""
+    """Return the model, the languages, the glossary and the memory that a choice means, after any detection."""
     source, target = choice.known_source, choice.target
     if choice.model:
         reference = choice.model
@@ -146,11 +157,16 @@ def select_model(db: Session, key: Key | None, choice: ModelChoice) -> Selection
     languages = LanguagePair(source=pair.source_language, target=pair.target_language)
     requested = LanguagePair(source=source or languages.source, target=target or languages.target)
     glossary = choose_glossary(db, key, choice.glossary, languages, requested) if choice.glossary else None
-    return Selection(reference, model, languages, glossary)
+    memory = choose_memory(db, key, choice.memory, wanted_languages(requested, languages))
+    if memory and model.version.fields:
+        if choice.memory_name:
+            raise Invalid(f"{reference} reads further source fields, which a memory does not hold. Leave 'memory' out.")
+        memory = None
+    return Selection(reference, model, languages, glossary, memory, bool(choice.memory_name))
 
 
 def detector_for(db: Session, key: Key | None, choice: ModelChoice) -> LanguageDetector:
-    """Return a detector of the source languages that the choice's model, target and glossary leave open."""
+    """Return a detector of the source languages that the choice's model, target, glossary and memory leave open."""
     if choice.model:
         pairs = _matching_pairs_of_model(choice.model, _resolve(db, key, choice.model).version, choice)
         restriction = f"{choice.model} translates only from"
@@ -159,11 +175,18 @@ def detector_for(db: Session, key: Key | None, choice: ModelChoice) -> LanguageD
         restriction = f"the models translate to {english_name(pairs[0].target_language)} only from"
     if choice.glossary:
         glossaries = candidates_for(db, key, choice.glossary)
-        covered = {(glossary.source_language, glossary.target_language) for glossary in glossaries}
+        covered = {(pair.source, pair.target) for glossary in glossaries for pair in pairs_of(glossary)}
         covered_pairs = [pair for pair in pairs if any(pair.closeness_to(*languages) for languages in covered)]
         if covered_pairs:
             pairs = covered_pairs
             restriction = f"the glossary {glossaries[0].name!r} is for"
+    if choice.memory_name:
+        memory = memories.get_ready(db, choice.memory_name)
+        if covered_pairs := [
+            pair for pair in pairs if pair.closeness_to(memory.source_language, memory.target_language)
+        ]:
+            pairs = covered_pairs
+            restriction = f"the memory {memory.name!r} is for"
     target = pairs[0].target_language
     has_one_target = all(pair.closeness_to(None, target) for pair in pairs)
     sources = list(dict.fromkeys(pair.source_language for pair in pairs))

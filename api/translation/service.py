@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import Annotated, Self
@@ -21,6 +22,7 @@ from tolmach.api.translation.results import TranslatedBy, TranslatedRequest, unt
 from tolmach.api.translation.schemas import AttentionRequest, Rerank, ScoreAnswer, ScoreRequest, model_fields_of
 from tolmach.api.translation.selection import ModelChoice, Selection, detector_for, select_model, signature_of
 from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.memory import Memory
 from tolmach.ml.core.processes import usable_cores
 from tolmach.ml.data.tokenizers.tokenizer import Fields
 from tolmach.ml.inference.rescoring import LanguageModelRescorer, Rescorer
@@ -34,9 +36,10 @@ from tolmach.ml.translation.protection.spans import may_have_markup
 from tolmach.ml.translation.results import Translation
 from tolmach.scheduler.devices import serving_gpu
 from tolmach.store.installation import Store
+from tolmach.store.memories.index import StoredMemory
 from tolmach.store.models import checkpoints
 from tolmach.store.models.models import ResolvedModel
-from tolmach.store.tables import Key
+from tolmach.store.tables import Key, TranslationMemory
 
 _ShortRequest = tuple[Sequence[str], Caller]  # its texts, and who waits for them
 
@@ -130,7 +133,7 @@ class TranslationService:
         if choice.needs_detection:
             return self._detect_and_translate(key, choice, requests, options, caller, fields, rerank)
         texts = list(chain.from_iterable(requests))
-        selection = self.select(key, choice)
+        selection = self._select_for_options(key, choice, options)
         engine, translations = self.translate(selection, texts, options, caller, fields, rerank)
         translated_by = {selection.languages.source: TranslatedBy(selection, engine)}
         return [
@@ -162,7 +165,7 @@ class TranslationService:
         translated_by, translations_by_source = {}, {}
         done, total = 0, sum(map(len, texts))
         for source in dict.fromkeys(chain.from_iterable(sources_by_request)):
-            selection = self.select(key, choice.with_source(source))
+            selection = self._select_for_options(key, choice.with_source(source), options)
             # Blanks take the place of the other languages' texts, so that an error has the number of its text.
             part = [text if language.tag == source else "" for text, language in zip(texts, languages, strict=True)]
             size = sum(map(len, part))
@@ -197,7 +200,8 @@ class TranslationService:
     ) -> tuple[str, list[Translation]]:
         """Translate texts with one model, and count their warnings. Return the engine's name and the translations."""
         pipeline = self.pipeline(selection, options, caller, rerank)
-        translations = pipeline.translate(texts, options, self.glossary(selection), fields)
+        memory = self.memory(selection, options)
+        translations = pipeline.translate(texts, options, self.glossary(selection), fields, memory=memory)
         prometheus.count_warnings(translations)
         return pipeline.translator.engine.name, translations
 
@@ -224,6 +228,11 @@ class TranslationService:
         if choice.needs_detection:
             choice = choice.with_source(self._detector(key, choice).detect_whole(texts))
         return self.store.cached(_selection_key(key, choice), lambda db: select_model(db, key, choice))
+
+    def _select_for_options(self, key: Key, choice: ModelChoice, options: TextOptions) -> Selection:
+        """Return the selection of a choice whose source language is known, with the memory that will be used."""
+        selection = self.select(key, choice)
+        return replace(selection, memory=self.memory_row(selection, options)) if selection.memory else selection
 
     def _detector(self, key: Key | None, choice: ModelChoice) -> LanguageDetector:
         cache_key = "detector", *_selection_key(key, choice)
@@ -271,7 +280,19 @@ class TranslationService:
 
     def glossary(self, selection: Selection) -> Glossary | None:
         """Return the selection's glossary, loaded, if it has one."""
-        return self.cache.glossary(selection.glossary.id) if selection.glossary else None
+        return self.cache.glossary(selection.glossary) if selection.glossary else None
+
+    def memory_row(self, selection: Selection, options: TextOptions | None = None) -> TranslationMemory | None:
+        """Return the row of the memory to translate with. Raw texts, which can use none, do not get a default."""
+        if selection.memory is None or selection.is_memory_named:
+            return selection.memory
+        is_raw = (options is not None and options.raw) or self.cache.text_model(selection.model).always_raw
+        return None if is_raw else selection.memory
+
+    def memory(self, selection: Selection, options: TextOptions | None = None) -> Memory | None:
+        """Return the memory to translate with, if any. It reads the database at every look-up."""
+        row = self.memory_row(selection, options)
+        return StoredMemory(self.store, row.id) if row else None
 
 
 def validate_rescoring(key: Key, rerank: Rerank | None, options: TextOptions) -> None:
@@ -293,8 +314,8 @@ def _split_by_request(translations: list[Translation], requests: Sequence[Sequen
 
 
 def _selection_key(key: Key | None, choice: ModelChoice) -> tuple[str | None, ...]:
-    """Return all that decides on the model and the glossary, apart from the texts. A key's models never change."""
-    return key.id if key else None, choice.model, choice.source, choice.target, choice.glossary
+    """Return all that decides on the model, the glossary and the memory, apart from the texts."""
+    return key.id if key else None, choice.model, choice.source, choice.target, choice.glossary, choice.memory
 
 
 async def _service_of(request: Request) -> TranslationService:

@@ -17,7 +17,7 @@ from tolmach.store import tenancy
 from tolmach.store.artifacts import corpus_root, document_key, job_root
 from tolmach.store.errors import Conflict
 from tolmach.store.installation import Store
-from tolmach.store.tables import Corpus, DocumentTask, File, Job, Project
+from tolmach.store.tables import Corpus, DocumentTask, File, Job, Project, TranslationMemory
 
 # The bytes in a project's folders, so that a burst of documents does not measure them all for each one.
 _recent_folder_bytes: TTLCache[tuple[Path, str], int] = TTLCache(maxsize=1000, ttl=5)
@@ -25,8 +25,8 @@ _recent_lock = threading.Lock()
 
 
 def used_bytes(store: Store) -> int:
-    """Return the size of the current project's uploads, corpora, documents and outputs of jobs."""
-    return _upload_bytes(store) + _measure_folders(store)
+    """Return the size of the current project's uploads, corpora, memories, documents and outputs of jobs."""
+    return _recorded_bytes(store) + _measure_folders(store)
 
 
 def require_room(store: Store, num_bytes: int = 1) -> float:
@@ -37,13 +37,13 @@ def require_room(store: Store, num_bytes: int = 1) -> float:
         return math.inf
     with _recent_lock:
         folder_bytes = _recent_folder_bytes.get((store.artifacts.root, tenancy.current()), math.inf)
-    used = _upload_bytes(store) + folder_bytes
+    used = _recorded_bytes(store) + folder_bytes
     if used + num_bytes > limit:  # nothing is refused on an old figure
         used = used_bytes(store)
     if used + num_bytes > limit:
         raise Conflict(
             f"This project may store {limit:,} bytes, and its {used:,} leave no room for this. Delete uploads, "
-            "corpora, models or jobs, or ask the operator to raise the limit."
+            "corpora, memories, models or jobs, or ask the operator to raise the limit."
         )
     return limit - used
 
@@ -57,9 +57,10 @@ def folder_keys(db: Session) -> list[str]:
     ]
 
 
-def _upload_bytes(store: Store) -> int:
+def _recorded_bytes(store: Store) -> int:
+    """Return the bytes of the project's uploads, and of the texts in its memories."""
     with store.transaction() as db:
-        return int(db.scalar(select(func.sum(File.bytes))) or 0)
+        return sum(int(db.scalar(select(func.sum(table.bytes))) or 0) for table in (File, TranslationMemory))
 
 
 def _measure_folders(store: Store) -> int:

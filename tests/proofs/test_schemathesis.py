@@ -26,7 +26,10 @@ def fill(service, phrasebook, folder):
     job, _ = [client.wait(client.submit(recipe)["id"]) for recipe in recipes]
     methods.add_models(service, folder)
     glossary = client.add_glossary("pets", {"Hund": "hound"}, source_language="de", target_language="en")
-    document = service.http.post("/documents", params={"name": "a.txt", "model": "toy"}, content=b"Heute").json()
+    memory = client.add_memory("approved", corpora=["val"], source_language="de", target_language="en")
+    document = service.http.post(
+        "/documents", params={"name": "a.txt", "model": "toy", "memory": "approved"}, content=b"Heute"
+    ).json()
     pictures = [{"image": base64.b64encode(shapes.file_of(pixels)).decode()} for pixels in shapes.images(2)[0]]
     codes = service.http.post("/images/encode", json={"model": "wolf", "images": pictures}).json()["codes"]
     client.add_corpus("spare", phrasebook["val"], source_language="de", target_language="en")
@@ -41,7 +44,7 @@ def fill(service, phrasebook, folder):
     with transaction_of(service) as db:
         people.sign_in(db, people.Identity("https://id.example.org", "1", "Tester", None, ["staff"], False))
     return {
-        "/": {"model": "toy", "job": job["id"]},
+        "/": {"model": "toy", "job": job["id"], "memory": "approved", "memories": ["approved"]},
         "/jobs": {"id": job["id"], "data": {"train": "train", "valid": "val"}, "models": ["toy"]},
         "/jobs/{id}": {"name": "train/loss"},
         "/corpora": {"files": [client.upload(file)["id"] for file in phrasebook["val"]]},
@@ -55,6 +58,12 @@ def fill(service, phrasebook, folder):
         "/people": {"id": service.http.get("/people").json()["items"][0]["id"]},
         "/glossaries": {"table": "Hund,hound"},
         "/glossaries/": {"id": glossary["id"]},
+        "/memories": {"corpora": ["val"], "files": [], "options": None},
+        "/memories/": {"name": "approved"},
+        "/memories/{name}/imports/": {"id": memory["latest_import"]["id"]},
+        "/memories/{name}/entries/": {"id": client.entries("approved")[0]["id"]},
+        "/memories/{name}/suggestions/": {"id": client.suggest("approved", "Heute", "Today")["id"]},
+        "/documents/{id}/segments/": {"number": 1},
         "/documents": {"id": document["id"], "name": "a.html"},
         "/language-models": {"model": "english"},
         "/images": {"model": "wolf", "images": pictures, "codes": codes},

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import JSONResponse, Response
 
 from tolmach.api.auth.dependencies import StoreDep
 from tolmach.api.documents.service import DocumentServiceDep, require_translated, warning_fields
 from tolmach.api.http import problems
 from tolmach.api.http.schemas import Label
+from tolmach.api.memories import service as memory_service
 from tolmach.api.protocols.libretranslate import schemas
 from tolmach.api.protocols.parameters import (
     find_key_in_parameter,
@@ -23,11 +24,13 @@ from tolmach.api.protocols.parameters import (
 from tolmach.api.translation.selection import ServedPair, default_pairs
 from tolmach.api.translation.service import TranslationServiceDep
 from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.memory import Entry
 from tolmach.ml.data.languages.detection import likeliest_languages, probability_of, unexpected_language
 from tolmach.ml.data.languages.identification import LanguageEvidence
 from tolmach.ml.translation.documents.formats import DOCUMENT_TYPES
 from tolmach.store import documents, tenancy
 from tolmach.store.installation import Store
+from tolmach.store.memories import memories
 from tolmach.store.projects import projects
 from tolmach.store.tables import Key
 
@@ -56,9 +59,10 @@ def _render_problem(problem: problems.Problem, _: Exception) -> JSONResponse:
 async def _read_parameters(request: Request) -> dict[str, Any]:
     """Return a request's parameters, without the line endings that a browser's form gives a text."""
     parameters = await read_parameters(request)
-    text = parameters.get("q")
-    if isinstance(text, str) and not is_json(request):
-        parameters["q"] = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
+    for name in ("q", "s"):
+        text = parameters.get(name)
+        if isinstance(text, str) and not is_json(request):
+            parameters[name] = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
     return parameters
 
 
@@ -78,6 +82,15 @@ async def _find_optional_key(request: Request, parameters: Parameters) -> Key | 
 
 TranslatingKey = Annotated[Key, Depends(_authenticate)]
 OptionalKey = Annotated[Key | None, Depends(_find_optional_key)]
+
+
+def _takes_suggestions(store: Store, key: Key | None) -> bool:
+    """Return whether there is a default memory for suggestions to go to. Without a key, it is as for the languages."""
+    with store.snapshot() as db:
+        if key is None and not projects.is_only_one(db):
+            return False
+        with tenancy.within(key.project if key else tenancy.DEFAULT_PROJECT):
+            return bool((key and key.memories) or memories.pair_defaults(db))
 
 
 def _offered_pairs(store: Store, key: Key | None) -> list[ServedPair]:
@@ -146,11 +159,12 @@ async def translate_file(
 
 
 @router.get("/download_file/{name}")
-def download_file(name: Label, store: StoreDep, service: DocumentServiceDep) -> FileResponse:
+def download_file(name: Label, store: StoreDep, service: DocumentServiceDep) -> Response:
     """Download a translated file. It needs no key, because its name holds the document's secret."""
     document_id, _, secret = name.partition(".")[0].partition("-")
     with store.snapshot() as db:
-        return service.download(documents.get_by_secret(db, document_id, secret))
+        task = documents.get_by_secret(db, document_id, secret)
+    return service.download(task)
 
 
 @router.get("/frontend/settings")
@@ -163,7 +177,7 @@ def settings(store: StoreDep, key: OptionalKey) -> dict[str, Any]:
         "frontendTimeout": 500,
         "apiKeys": True,
         "keyRequired": True,
-        "suggestions": False,
+        "suggestions": _takes_suggestions(store, key),
         "filesTranslation": True,
         "supportedFilesFormat": list(DOCUMENT_TYPES),
         "language": {"source": schemas.describe_language(source), "target": schemas.describe_language(target)},
@@ -171,9 +185,15 @@ def settings(store: StoreDep, key: OptionalKey) -> dict[str, Any]:
 
 
 @router.post("/suggest")
-def suggest() -> None:
-    """Refuse a suggested translation, as LibreTranslate does when suggestions are turned off."""
-    raise HTTPException(403, "Suggestions are turned off. To improve a model, add a corpus and tune it.")
+async def suggest(request: Request, service: TranslationServiceDep, parameters: Parameters) -> dict[str, bool]:
+    """Propose an entry to the memory that a translation of the same text would get. It counts once it is accepted."""
+    key = await require_translating_key(request, parameters.get("api_key"))
+    body = validate(schemas.Suggestion, parameters)
+    memory = (await run_in_threadpool(service.select, key, body.choice(), [body.q])).memory
+    if memory is None:
+        raise HTTPException(403, "Suggestions are turned off for these languages, which have no default memory.")
+    await run_in_threadpool(memory_service.suggest, service.store, key, memory.name, Entry(body.q, body.s))
+    return {"success": True}
 
 
 @router.get("/health")

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, WrapValidator
 
+from tolmach.api.http.schemas import Label
+from tolmach.api.memories.schemas import EntryText
 from tolmach.api.protocols.parameters import FormFile, ProtocolRequest
 from tolmach.api.translation.results import TranslatedRequest
 from tolmach.api.translation.schemas import MAX_TEXTS
@@ -36,10 +38,11 @@ class LanguageParameters(ProtocolRequest):
 
     source: Language
     target: Language
+    memory: Label | None = None  # ours; LibreTranslate's own clients get a default
 
     def choice(self) -> ModelChoice:
         """Return these parameters in our own terms."""
-        return ModelChoice(source=self.source, target=self.target)
+        return ModelChoice(source=self.source, target=self.target, memory=self.memory)
 
 
 class TextRequest(TextParameters, LanguageParameters):
@@ -59,6 +62,13 @@ class FileRequest(LanguageParameters):
     """A file to translate."""
 
     file: FormFile
+
+
+class Suggestion(LanguageParameters):
+    """A text in `q`, and a better translation of it in `s`."""
+
+    q: EntryText
+    s: EntryText
 
 
 def describe_translations(result: TranslatedRequest, body: TextRequest) -> dict[str, Any]:

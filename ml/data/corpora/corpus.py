@@ -38,6 +38,7 @@ class Example(NamedTuple):
     target: str
     other_targets: tuple[str, ...] = ()  # further references, for scoring
     fields: Mapping[str, str] = {}  # further parts of the source, such as a lemma's tags, by name
+    annotations: Mapping[str, str] = {}  # `context`, `author` and `time`; read only for a memory, and never stored
 
     @property
     def source_with_fields(self) -> str:
@@ -56,7 +57,7 @@ class Example(NamedTuple):
                 f"Line {self.line:,} has source fields ({', '.join(self.fields)}), so it cannot be turned round. "
                 "Use a corpus without fields."
             )
-        return Example(self.line, self.target, self.source)
+        return Example(self.line, self.target, self.source, annotations=self.annotations)
 
 
 class CorpusManifest(BaseModel):
@@ -70,6 +71,7 @@ class CorpusManifest(BaseModel):
     fields: list[str] = []  # the names of the further source fields
     lines: int | None = None  # of the plain text that it was imported from, blank ones included
     tag: str | None = None  # that its sources get in training
+    memory_id: str | None = None  # of the translation memory from which a tuning has taken its pairs
     images: ImageFacts | None = None
 
     @computed_field  # type: ignore[prop-decorator]

@@ -54,13 +54,13 @@ class CorpusReader:
         uploads = [_files_within(InputFile(file.path, file.name, limits), options, languages) for file in files]
         # An archive with a file for each language is complete in itself.
         groups = uploads if any(len(members) > 1 for members in uploads) else [list(chain(*uploads))]
-        self._requests: list[ReadRequest] = []
+        self.requests: list[ReadRequest] = []
         for group in groups:
-            self._requests += split_by_format(ReadRequest(group, languages, options, ImportReport(), is_table))
-        _check_options(self._requests, options)
+            self.requests += split_by_format(ReadRequest(group, languages, options, ImportReport(), is_table))
+        _check_options(self.requests, options)
         self._first: ParsedCorpus | None = None  # the first file that has an example
         self.languages = languages
-        self.report = ImportReport(format=self._requests[0].report.format)
+        self.report = ImportReport(format=self.requests[0].report.format)
 
     @property
     def declared(self) -> LanguagePair:
@@ -70,7 +70,7 @@ class CorpusReader:
     def examples(self) -> Iterator[Example]:
         """Yield each pair as it is written, but for those with a blank side. Lines run on from one file to the next."""
         lines_before = 0
-        for request in self._requests:
+        for request in self.requests:
             request.languages = self.languages
             last_line = 0
             for example in self._read(request):
@@ -79,15 +79,19 @@ class CorpusReader:
             self.report.add(request.report, lines_before)
             lines_before += max(last_line, request.report.last_listed_line())
 
+    def parse(self, request: ReadRequest) -> ParsedCorpus:
+        """Return what the reader of a request's format finds."""
+        return READERS[request.report.format](request)
+
     def _read(self, request: ReadRequest) -> Iterator[Example]:
         """Return one request's examples in the corpus's direction. The first to have any settles the languages."""
-        parsed = READERS[request.report.format](request)
+        parsed = self.parse(request)
         _report_files(request)
         examples = _checked_examples(parsed, request)
         sample = list(islice(examples, SAMPLED_EXAMPLES))
         if not sample:
             return iter(())
-        if not parsed.is_parallel and (request.languages.target or len(self._requests) > 1):
+        if not parsed.is_parallel and (request.languages.target or len(self.requests) > 1):
             raise _only_one_language(request)
         if self._first is None:
             self._first = parsed
@@ -155,10 +159,13 @@ def _report_files(request: ReadRequest) -> None:
 
 
 def _checked_examples(parsed: ParsedCorpus, request: ReadRequest) -> Iterator[Example]:
-    """Yield the examples that have both sides, in Unicode's NFC and with rising lines, and count the others."""
+    """Yield the examples that have both sides, in Unicode's NFC and with rising lines, and count the others.
+
+    The texts of a memory stay as they are spelt.
+    """
     report, limits = request.report, request.files[0].limits
     previous_line = 0
-    for line, source, target, other_targets, fields in parsed.examples:
+    for line, source, target, other_targets, fields, annotations in parsed.examples:
         if report.format in TABLE_FORMATS and not (source.strip() or target.strip()):
             report.skip("empty_row", line)
             continue
@@ -167,9 +174,12 @@ def _checked_examples(parsed: ParsedCorpus, request: ReadRequest) -> Iterator[Ex
             report.drop_blank(line)
             continue
         if report.format != "text":  # escapes can spell what the lines themselves were checked for
-            for text in (source, target, *other_targets, *fields.values()):
+            for text in (source, target, *other_targets, *fields.values(), *annotations.values()):
                 _check_text(text, f"The text at line {line:,} of {request.name}", limits)
         previous_line = max(line, previous_line + 1)  # a line names an example, even where XML has several on one
+        if request.for_memory:
+            yield Example(previous_line, source, target, annotations=annotations)
+            continue
         yield Example(
             previous_line,
             composed(source),

@@ -23,6 +23,7 @@ class ReadRequest:
     options: ImportOptions
     report: ImportReport
     is_table: bool = False  # whatever the file's name says
+    for_memory: bool = False  # whether texts keep their inline codes and spelling, and examples get annotations
     _decoded: dict[InputFile, TextReader] = field(default_factory=dict)  # detecting an encoding takes a while
 
     @property

@@ -1,6 +1,6 @@
 """Formats in which each text is labelled with its language: TMX, and the XML of WMT's test sets since 2021."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,10 +8,12 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.language_tags import closest, fits
 from tolmach.ml.data.corpora.corpus import Example
-from tolmach.ml.data.files.xml import XML_LANG, children, line_of, stream_elements
+from tolmach.ml.data.files.lines import TextReader
+from tolmach.ml.data.files.xml import XML_LANG, Element, children, line_of, stream_elements
 from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest, example_with_references
 from tolmach.ml.data.formats.inline_codes import plain_text
 from tolmach.ml.data.formats.language_names import canonical_tag, choose_pair, closest_tag
+from tolmach.ml.data.formats.tmx_entries import annotated_example
 
 _CACHED_TAG_LISTS = 1000
 _MAX_LANGUAGES = 500
@@ -26,22 +28,27 @@ class MultilingualUnit(NamedTuple):
 
     line: int
     texts: list[tuple[str, str]]  # each a language and a text
+    segments: Sequence[Element] = ()  # in TMX, the element of each text, which lasts until the next unit is read
+
+
+def tmx_units(file: TextReader) -> Iterator[MultilingualUnit]:
+    """Yield each unit of a TMX file, with all its languages."""
+    for unit in stream_elements(file, {"tu"}):
+        texts, segments = [], []
+        for variant in children(unit, "tuv"):
+            tag = _cached_canonical_tag(variant.get(XML_LANG) or variant.get("lang", ""))  # TMX 1.1 has `lang`
+            for segment in children(variant, "seg"):
+                texts.append((tag, plain_text(segment)))
+                segments.append(segment)
+        yield MultilingualUnit(line_of(unit), texts, segments)
 
 
 def read_tmx(request: ReadRequest) -> ParsedCorpus:
     """Read two languages of a translation memory in TMX."""
     file = request.decoded()
-
-    def units() -> Iterator[MultilingualUnit]:
-        for unit in stream_elements(file, {"tu"}):
-            texts = []
-            for variant in children(unit, "tuv"):
-                tag = _cached_canonical_tag(variant.get(XML_LANG) or variant.get("lang", ""))  # TMX 1.1 has `lang`
-                texts += [(tag, plain_text(segment)) for segment in children(variant, "seg")]
-            yield MultilingualUnit(line_of(unit), texts)
-
     first = next(stream_elements(file, {"header", "tu"}), None)
-    return _read_units(request, units, "" if first is None else canonical_tag(first.get("srclang", "")))
+    usual_source = "" if first is None else canonical_tag(first.get("srclang", ""))
+    return _read_units(request, lambda: tmx_units(file), usual_source)
 
 
 def read_wmt_xml(request: ReadRequest) -> ParsedCorpus:
@@ -88,10 +95,17 @@ def _read_units(
         return closest_tag(source_language, sources, request.name), closest_tag(target_language, targets, request.name)
 
     def examples() -> Iterator[Example]:
-        for line, texts in units():
+        for line, texts, segments in units():
             tags = tuple(tag for tag, _ in texts)
             source_tag, target_tag = side_tags(tags)
-            if source_tag and (target_tag or not pair.target):
+            if request.for_memory and segments and source_tag and target_tag:
+                source_index = tags.index(source_tag)
+                others = [index for index, tag in enumerate(tags) if tag == target_tag and index != source_index]
+                if others:
+                    yield annotated_example(line, segments[source_index], segments[others[0]])
+                else:
+                    report.skip("without_target", line)
+            elif source_tag and (target_tag or not pair.target):
                 source, *rest = [text for tag, text in texts if tag == source_tag]
                 references = rest if source_tag == target_tag else [text for tag, text in texts if tag == target_tag]
                 yield example_with_references(line, source, references)

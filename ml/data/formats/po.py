@@ -10,6 +10,7 @@ import polib
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.core.memory_entries import plural_context
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.corpora.report import ImportReport
 from tolmach.ml.data.files.encodings import codec_name
@@ -43,7 +44,11 @@ def read_po(request: ReadRequest) -> ParsedCorpus:
     def examples() -> Iterator[Example]:
         for lines_before, entries in chain([(0, first_chunk)], chunks):
             for entry in entries:
-                yield from _examples_of_entry(entry, lines_before + (entry.linenum or 1), singular, report)
+                line = lines_before + (entry.linenum or 1)
+                if request.for_memory and not (entry.obsolete or entry.fuzzy):
+                    yield from _examples_with_contexts(entry, line, singular)
+                else:
+                    yield from _examples_of_entry(entry, line, singular, report)
 
     return ParsedCorpus(examples(), declared=declared, usual_source="en").with_direction(request.languages)
 
@@ -82,6 +87,19 @@ def _examples_of_entry(entry: polib.POEntry, line: int, singular: int, report: I
                 report.skip("plural_without_number", line)
             else:
                 yield Example(line, message, translation)
+
+
+def _examples_with_contexts(entry: polib.POEntry, line: int, singular: int) -> Iterator[Example]:
+    """Yield a memory's entry for a message, or for each of its plural forms, as a document would look it up."""
+    context = entry.msgctxt or ""
+    if not entry.msgstr_plural:
+        yield Example(line, entry.msgid, entry.msgstr, annotations={"context": context})
+    for form, translation in sorted(entry.msgstr_plural.items()):
+        num_arguments = _count_arguments(translation)
+        serves_other_numbers = _count_arguments(entry.msgid) != num_arguments == _count_arguments(entry.msgid_plural)
+        is_singular = form == singular and len(entry.msgstr_plural) > 1 and not serves_other_numbers
+        message = entry.msgid if is_singular else entry.msgid_plural
+        yield Example(line, message, translation, annotations={"context": plural_context(context, form)})
 
 
 def _plural_pairs(entry: polib.POEntry, singular: int) -> list[tuple[str | None, str]]:

@@ -49,7 +49,7 @@ class Project:
     word: str
     language: str
     lone_name: str
-    """A name that is no secret, but that only this project has given to a corpus, a model and a glossary."""
+    """A name that is no secret, but that only this project has given to a corpus, a model, a glossary and a memory."""
     things: dict[str, str] = field(default_factory=dict)
     """What the project's own members put in for each placeholder. The names are the same in both projects."""
     secret_things: dict[str, list[str]] = field(default_factory=dict)
@@ -96,7 +96,7 @@ class Project:
         """Return all that no other project may learn: the word, the language, and every id and hash."""
         columns = ("id", "digest", "secret_digest", "sha256", "weights_sha256", "request_id")
         values = {row.get(column) for table in self.rows().values() for row in table for column in columns}
-        ids = {value for value in values if value and _ID_OR_HASH.fullmatch(value)}
+        ids = {value for value in values if isinstance(value, str) and _ID_OR_HASH.fullmatch(value)}
         return {self.word, self.language, self.things["document_secret"], *ids}
 
     def upload(self, name, content):
@@ -143,7 +143,8 @@ def fill(installation):
     partner.run(training("news"))
 
     # Each step is taken in both before the next, so that every job could have read the other project's things.
-    for step in (_add_corpora, _add_glossaries, _add_models, _add_reports, _add_callers, _start_job, _queue_jobs):
+    things = (_add_corpora, _add_glossaries, _add_memories, _add_models, _add_reports, _add_callers)
+    for step in (*things, _start_job, _queue_jobs):
         for project in (first, second):
             step(project)
     for project, other in ((first, second), (second, first)):
@@ -187,6 +188,24 @@ def _add_glossaries(project):
     project.note_id("glossary_id", add("by-id"))
 
 
+def _add_memories(project):
+    """Add memories, of which one is the default of its pair, and so has a part in every translation."""
+    word = project.word
+    for name in (project.lone_name, word, "spare"):
+        project.post("/memories", {"name": name, "corpora": ["spare"], **DE_EN})
+    memory = project.post("/memories", {"name": "approved", "corpora": ["train"], **DE_EN})
+    project.post("/memories/approved/default")
+    project.post("/memories/approved/entries", {"entries": [{"source": "Hund", "target": word, "proposed": "dog"}]})
+    project.note("memory", "approved", word)
+    project.note("spare_memory", "spare", word)
+    project.note_id("import", memory["latest_import"]["id"])
+    project.note_id("pairs_file", project.upload("pairs.tsv", f"Maus {word}\tmouse {word}\n"))
+    project.note("entry", str(project.get("/memories/approved/entries")["items"][0]["id"]))
+    for placeholder in ("suggestion", "spare_suggestion"):
+        suggestion = project.post("/memories/approved/suggestions", {"source": placeholder, "target": word})
+        project.note_id(placeholder, suggestion["id"])
+
+
 def _add_models(project):
     pictures = shapes.recipe("pictures", shapes.WOLF | {"attention": True}, **ONE_UPDATE, batch_images=4)
     recipes = {
@@ -217,7 +236,7 @@ def _add_reports(project):
     attack = {"kind": "attack", "model": "news", "data": {"test": "train"}, "method": "random"}
     project.note_id("attack_job", project.run(attack))
     evaluation = {"kind": "evaluate", "models": ["news"], "data": {"test": "train"}, "metrics": ["bleu"]}
-    project.note_id("spare_job", project.run(evaluation | {"glossary": "terms"}))
+    project.note_id("spare_job", project.run(evaluation | {"glossary": "terms", "memory": "spare"}))
     artifacts = project.get(f"/jobs/{project.things['attack_job']}/artifacts")["items"]
     project.note("artifact", artifacts[0]["path"])
 

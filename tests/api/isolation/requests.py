@@ -44,7 +44,7 @@ def _request(method, path, json=None, *, root=PREFIX, refused=None, **options):
     return Request(method, root + path, options if json is None else options | {"json": json}, refused)
 
 
-get, post, patch, delete = (partial(_request, method) for method in ("GET", "POST", "PATCH", "DELETE"))
+get, post, put, patch, delete = (partial(_request, method) for method in ("GET", "POST", "PUT", "PATCH", "DELETE"))
 
 
 def get_and_post(path, parameters, **options):

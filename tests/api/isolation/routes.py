@@ -10,7 +10,7 @@ The lines are sent in this order, so those that delete come last.
 import base64
 
 from tests.api.isolation.projects import DE_EN, ON_GPU, ONE_UPDATE, PARTNER, training
-from tests.api.isolation.requests import delete, get, get_and_post, patch, post
+from tests.api.isolation.requests import delete, get, get_and_post, patch, post, put
 from tests.support import shapes
 
 CONSTANTS = {"number": "1", "partner": PARTNER, "equal_model": "news"}
@@ -21,6 +21,7 @@ _FILE = {"file": ("letter.txt", b"Hund")}
 _IMAGE = {"image": base64.b64encode(shapes.file_of(shapes.images(1)[0][0])).decode()}
 _CODES = {"global_code": [0] * 4, "local_code": [[[0] * 8] * 8] * 3}
 _DEEPL_PAIR = {"source_lang": "{language}", "target_lang": "en"}
+_DICTIONARY = {"source_lang": "fr", "target_lang": "en", "entries": "chien\tdog"}
 _LIBRE_PAIR = {"source": "{language}", "target": "en"}
 
 # These recipes ask for a GPU, so they stay in the queue.
@@ -38,6 +39,8 @@ REQUESTS = [
     post("/translate", _TEXT | {"model": "{model}", "glossary": "{glossary}"}),
     post("/translate", _TEXT | {"source": "{language}", "target": "en"}),
     post("/translate", _TEXT | {"target": "en"}),
+    post("/translate", _TEXT | {"model": "news", "memory": "{memory}"}),
+    post("/translate", _TEXT | {"target": "en", "memory": "{memory}"}),
     post("/translate", _TEXT | {"model": "news", "beam_size": 2, "rerank": {"model": "{language_model}", "weight": 1}}),
     post("/score", {"model": "{model}", "pairs": [_PAIR]}),
     post("/attention", _PAIR | {"model": "{model}", "glossary": "{glossary}"}),
@@ -73,6 +76,7 @@ REQUESTS = [
     post("/jobs", _EVALUATE | {"models": ["news", {"name": "other", "file": "{file}"}], "data": {"test": "train"}}),
     post("/jobs", _ATTACK | {"method": {"kind": "replay", "job": "{attack_job}"}}),
     post("/jobs", _TRANSLATE | {"glossary": "{glossary}"}),
+    post("/jobs", _EVALUATE | {"models": ["news"], "data": {"test": "train"}, "memory": "{memory}"}),
     post("/jobs", _SWEEP),
     post("/jobs", {"kind": "import", "name": "imported", "file": "{archive}"} | ON_GPU),
     post("/jobs/check", _EVALUATE | {"glossary": "{glossary}"}),
@@ -107,6 +111,24 @@ REQUESTS = [
     get("/borrowed-models/{lender}/{equal_model}/export"),
     get("/borrowed-models/{lender}/{equal_model}/corpora/{corpus}/export"),
     post("/borrowed-models/{lender}/{equal_model}/default"),
+    # Memories
+    post("/memories", {"name": "{new_name}", "corpora": ["{corpus}"], "files": ["{pairs_file}"], **DE_EN}),
+    get("/memories"),
+    get("/memories?usable=true"),
+    get("/memories/{memory}"),
+    post("/memories/{memory}/default"),
+    post("/memories/{memory}/imports", {"corpora": ["{corpus}"], "files": ["{pairs_file}"]}),
+    get("/memories/{memory}/imports"),
+    get("/memories/{memory}/imports/{import}"),
+    get("/memories/{memory}/entries?search=Hund"),
+    post("/memories/{memory}/entries", {"entries": [_PAIR | {"proposed": "hound"}]}),
+    patch("/memories/{memory}/entries/{entry}", {"target": "dog"}),
+    get("/memories/{memory}/matches?source=Hund"),
+    get("/memories/{memory}/export"),
+    get("/memories/{memory}/editing"),
+    post("/memories/{memory}/suggestions", _PAIR),
+    get("/memories/{memory}/suggestions"),
+    post("/memories/{memory}/suggestions/{suggestion}/accept"),
     # Glossaries and documents
     post("/glossaries", {"name": "{new_name}", "entries": [_PAIR], **DE_EN}),
     post("/glossaries/upload?name={new_name}&source_language=de&target_language=en", content=b"Hund\tdog\n"),
@@ -114,13 +136,22 @@ REQUESTS = [
     get("/glossaries?usable=true"),
     get("/glossaries/{glossary}"),
     get("/glossaries/{glossary}/entries"),
+    patch("/glossaries/{spare_glossary}", {"entries": [{"source": "Katze", "target": "cat"}]}),
+    get("/glossaries/{glossary}/rows"),
+    patch("/glossaries/{spare_glossary}/rows", {"changes": [{"new": {"terms": ["Maus", "mouse"]}}]}),
     post("/documents?name=letter.txt&source=de&model={model}&glossary={glossary}", content=b"Hund"),
+    post("/documents?name=letter.txt&source=de&model=news&memory={memory}", content=b"Hund"),
     get("/documents"),
     get("/documents?key={key}"),
     get("/documents/{document}"),
     get("/documents/{document}/result"),
     get("/documents/{document}/warnings"),
+    get("/documents/{document}/segments"),
+    get("/documents/{document}/segment-order"),
+    put("/documents/{document}/segments/{number}", {"target": "dog"}),
     # Keys, members and projects
+    post("/keys", {"name": "new", "scopes": ["translate"], "memories": ["{memory}"]}),
+    patch("/keys/{key}", {"memories": ["{memory}"]}),
     post("/keys", {"name": "new", "scopes": ["read"], "models": ["{model_name}"], "project": "{project}"}),
     post("/keys", {"name": "new", "scopes": ["monitor"]}, refused=403),
     get("/keys"),
@@ -161,6 +192,13 @@ REQUESTS = [
     get("/glossaries", root="/deepl/v2"),
     get("/glossaries/{glossary}", root="/deepl/v2"),
     get("/glossaries/{glossary}/entries", root="/deepl/v2"),
+    post("/glossaries", {"name": "{new_name}-v3", "dictionaries": [_DICTIONARY]}, root="/deepl/v3"),
+    get("/glossaries", root="/deepl/v3"),
+    get("/glossaries/{glossary}", root="/deepl/v3"),
+    get("/glossaries/{glossary}/entries?source_lang=de&target_lang=en", root="/deepl/v3"),
+    patch("/glossaries/{spare_glossary}", {"dictionaries": [_DICTIONARY]}, root="/deepl/v3"),
+    put("/glossaries/{spare_glossary}/dictionaries", _DICTIONARY, root="/deepl/v3"),
+    delete("/glossaries/{spare_glossary}/dictionaries?source_lang=fr&target_lang=en", root="/deepl/v3"),
     post("/document", data=_DEEPL_PAIR | {"glossary_id": "{glossary_id}"}, files=_FILE, root="/deepl/v2"),
     *get_and_post("/document/{document}", {"document_key": "{document_secret}"}, root="/deepl/v2"),
     *get_and_post("/document/{document}/result", {"document_key": "{document_secret}"}, root="/deepl/v2"),
@@ -172,7 +210,7 @@ REQUESTS = [
     # Whoever has a document's whole link may fetch it, so the walker never has the other project's secret here.
     get("/download_file/{document}-{own_document_secret}.txt", root="/libretranslate"),
     get("/frontend/settings", root="/libretranslate"),
-    post("/suggest", root="/libretranslate", refused=403),
+    post("/suggest", _LIBRE_PAIR | {"q": "Hund", "s": "dog", "memory": "{memory}"}, root="/libretranslate"),
     get("/health", root="/libretranslate"),
     # Deletions
     delete("/files/{spare_file}"),
@@ -188,9 +226,16 @@ REQUESTS = [
     delete("/models/{model_name}", refused=409),
     delete("/models/{image_model}"),
     post("/corpora/{image_corpus}/erase"),  # which reaches the samples and the log of a job
+    delete("/memories/{memory}/suggestions/{spare_suggestion}"),
+    delete("/memories/{memory}/entries/{entry}"),
+    delete("/memories/{memory}/default"),
+    delete("/memories/{memory}", refused=409),
+    delete("/memories/{spare_memory}"),
     delete("/glossaries/{spare_glossary}"),
     delete("/glossaries/{glossary}", root="/deepl/v2", refused=400),
     delete("/glossaries/{new_name}", root="/deepl/v2"),
+    delete("/glossaries/{glossary}", root="/deepl/v3", refused=400),
+    delete("/glossaries/{new_name}-v3", root="/deepl/v3"),
     delete("/documents/{document}"),
     delete("/keys/{key}"),
     delete("/members/{member}"),

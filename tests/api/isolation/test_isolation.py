@@ -5,7 +5,7 @@ import json
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.api.isolation.requests import get, routes_of
+from tests.api.isolation.requests import delete, get, patch, routes_of
 from tests.api.isolation.routes import REQUESTS
 from tests.api.isolation.walk import WALKERS, Secrets, Walk, Walker
 from tolmach.api.app import create_app
@@ -92,6 +92,7 @@ def test_the_walk_finds_the_secrets_and_the_changes_in_the_walkers_own_project(t
     assert leaks >= {
         ("GET /api/v1/corpora/train/export", project.word),
         ("GET /api/v1/models/news/export", project.word),  # within a zip archive
+        ("GET /api/v1/memories/approved/export", project.word),
         ("GET /api/v1/events", project.things["running_job"]),
         ("GET /api/v1/workers", project.things["running_job"]),
         ("GET /deepl/v2/languages", project.language),
@@ -108,6 +109,15 @@ def test_jobs_read_their_own_projects_things_under_equal_names(two_projects):
         for job in ("training_job", "attack_job", "spare_job"):
             outputs = [content for key, content in files.items() if key.startswith(f"jobs/{project.things[job]}/")]
             assert any(project.word.encode() in content for content in outputs)
+
+
+def test_the_number_of_another_projects_entry_names_nothing(two_projects):
+    """The walk cannot try this, because a number is no secret that it could misspell."""
+    default, other = two_projects
+    rows, walker = default.rows(), Walker(other, "admin key")
+    path = f"/memories/approved/entries/{default.things['entry']}"
+    assert [walker.send(request).status for request in (patch(path, {"target": "dog"}), delete(path))] == [404, 404]
+    assert default.rows() == rows
 
 
 def test_counts_leave_the_other_project_out(two_projects):
@@ -129,5 +139,6 @@ def test_the_stream_of_changes_is_silent_about_the_other_project(two_projects):
         default.add_corpus("unseen")
         default.post(f"/jobs/{default.things['queued_job']}/cancel")
         default.post("/models/news/promote", {"version": 2})
+        default.post("/memories/approved/entries", {"entries": [{"source": "Maus", "target": "mouse"}]})
         other.post("/keys", {"name": "seen", "scopes": ["read"]})
         assert next(events) == ["keys"]

@@ -15,6 +15,7 @@ from tolmach.ml.data.files.xml import Element, line_of, stream_elements
 from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest
 from tolmach.ml.data.formats.inline_codes import plain_text
 from tolmach.ml.data.formats.language_names import canonical_tag
+from tolmach.ml.data.formats.tagged_text import TaggedText
 from tolmach.ml.data.formats.xliff.model import (
     VERSION_1,
     VERSION_2,
@@ -34,6 +35,7 @@ class _AlignedText(NamedTuple):
     source: str
     target: str
     statuses: set[TranslationStatus]
+    contents: tuple[Element | None, Element | None] = (None, None)  # the elements that hold the two texts
 
 
 def read_xliff(request: ReadRequest) -> ParsedCorpus:
@@ -56,12 +58,25 @@ def read_xliff(request: ReadRequest) -> ParsedCorpus:
             else:
                 for text in _aligned_texts(pair):
                     example = Example(line_of(text.element), text.source, text.target)
+                    if request.for_memory:
+                        example = _with_codes_and_context(example, text, pair)
                     if cause := _cause_to_skip(text):
                         report.skip(cause, example.line)
                     else:
                         yield example.reversed() if is_reversed.get(tags) else example
 
     return ParsedCorpus(examples(), declared=declared).with_direction(request.languages)
+
+
+def _with_codes_and_context(example: Example, text: _AlignedText, pair: XliffPair) -> Example:
+    """Return an example as a memory keeps it: with its inline codes, and with its resource key as its context."""
+    source, target = text.contents
+    if source is None or target is None or not (text.source.strip() and text.target.strip()):
+        return example
+    unit = next(pair.element.iterancestors(f"{{*}}{VERSION_2.unit}"), None)
+    context = pair.element.get("resname", "") if unit is None else unit.get("name", "")
+    tagged = TaggedText(source, is_tmx=False)
+    return Example(example.line, tagged.source, tagged.target(target), annotations={"context": context})
 
 
 def _pairs(file: TextReader) -> Iterator[XliffPair]:
@@ -87,12 +102,13 @@ def _aligned_texts(pair: XliffPair) -> Iterator[_AlignedText]:
 
     source_markers, target_markers = all_segment_markers(pair.segmented_source), all_segment_markers(target)
     sources = {marker.get("mid", ""): marker for marker in source_markers}
-    targets = {marker.get("mid", ""): plain_text(marker) for marker in target_markers}
+    targets = {marker.get("mid", ""): marker for marker in target_markers}
     has_unique_ids = len(sources) == len(source_markers) and len(targets) == len(target_markers)
     if targets and has_unique_ids and targets.keys() <= sources.keys():
         for mid, marker in sources.items():
             segment_statuses = statuses | statuses_by_mid.get(mid, set())
-            yield _AlignedText(marker, plain_text(marker), targets.get(mid, ""), segment_statuses)
+            translation = plain_text(targets[mid]) if mid in targets else ""
+            yield _AlignedText(marker, plain_text(marker), translation, segment_statuses, (marker, targets.get(mid)))
         return
 
     # As a whole, a paragraph is only as finished as its least finished segment.
@@ -100,7 +116,7 @@ def _aligned_texts(pair: XliffPair) -> Iterator[_AlignedText]:
     are_translated = [bool(plain_text(marker).strip()) for marker in target_markers]
     if any(are_translated) and not all(are_translated):
         statuses.add(TranslationStatus.NEEDS_TRANSLATION)
-    yield _AlignedText(pair.element, source_text, plain_text(target), statuses)
+    yield _AlignedText(pair.element, source_text, plain_text(target), statuses, (source, target))
 
 
 def _cause_to_skip(text: _AlignedText) -> str | None:
