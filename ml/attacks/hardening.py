@@ -11,6 +11,7 @@ from tolmach.ml.attacks.perturbation import Perturber
 from tolmach.ml.attacks.settings import HardenSettings
 from tolmach.ml.data.batches.pairs import PairBatch
 from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.tokenizers.hints import split_hints
 from tolmach.ml.data.tokenizers.special_ids import TAGS
 from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 from tolmach.ml.training.micro_batches import to_device
@@ -60,14 +61,15 @@ class Hardening(Objective[PairBatch]):
         for n, example, perturbed in zip(chosen, examples, perturbed_sources, strict=True):
             source, target = pairs[n]
             text = perturbed.text or example.source
-            ids = self._tag(source) + self.tokenizer.encode(text)
+            _, hint_ids = split_hints(source)
+            ids = self._tag(source) + self.tokenizer.encode(text) + hint_ids
             if text != example.source and len(ids) <= self.max_length and self._is_alike(example.source, text):
                 new_pairs[n] = ids, target
         return new_pairs
 
     def _as_example(self, line: int, pair: IdPair) -> Example:
-        """Decode a pair, without the special tokens before its source."""
-        source, target = pair
+        """Decode a pair, without the special tokens before its source and any hints after it."""
+        (source, _), target = split_hints(pair[0]), pair[1]
         text_start = len(self._tag(source)) + self.tokenizer.prefix_length
         return Example(line, self.tokenizer.decode_source(source[text_start:]), self.tokenizer.decode(target))
 

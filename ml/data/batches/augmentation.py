@@ -9,6 +9,7 @@ from random import Random
 from typing import Self
 
 from tolmach.ml.data.batches.encoded import EncodedCorpus
+from tolmach.ml.data.tokenizers.hints import RESERVED_MARKERS, each_hint, split_hints
 from tolmach.ml.data.tokenizers.special_ids import LEARNED_PLACEHOLDERS, NUM_FIXED, SPACE
 from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 from tolmach.ml.data.tokenizers.vocabularies import SubwordVocabulary, Vocabulary
@@ -81,7 +82,8 @@ class PlaceholderAugmentation:
         """Return the pair, in `rate` of all calls with placeholders for a few words and their translations."""
         if random.random() >= self.rate:
             return pair
-        source_ids, target_ids = pair
+        source_ids, hint_ids = split_hints(pair[0])
+        target_ids = pair[1]
         source_spans = _unique_words(source_ids, self.pieces)
         target_spans = _unique_words(target_ids, self.pieces)
         span_in_source: dict[Word, slice] = {}  # by target word
@@ -94,10 +96,25 @@ class PlaceholderAugmentation:
             return pair
         count = min(random.choice(_PLACEHOLDERS_PER_PAIR), len(span_in_source), len(source_spans) - 1)
         chosen = sorted(random.sample(list(span_in_source), count), key=lambda word: span_in_source[word].start)
-        return (
-            _with_placeholders(source_ids, [span_in_source[word] for word in chosen]),
-            _with_placeholders(target_ids, [target_spans[word] for word in chosen]),
-        )
+        source_ids = _with_placeholders(source_ids, [span_in_source[word] for word in chosen])
+        target_ids = _with_placeholders(target_ids, [target_spans[word] for word in chosen])
+        for hint in each_hint(hint_ids):
+            source_ids += self._adapt_hint(hint, chosen, target_ids)
+        return source_ids, target_ids
+
+    def _adapt_hint(self, hint: list[int], replaced: list[Word], target_ids: list[int]) -> list[int]:
+        """Return a hint as it suits a target in which placeholders have replaced these words.
+
+        A match gets the same placeholders, as it does in service. A term stays only if the target still spells it.
+        """
+        if hint[0] == RESERVED_MARKERS["matches"]:
+            spans = _unique_words(hint, self.pieces)
+            return _with_placeholders(hint, [spans.get(word) for word in replaced])
+        if hint[0] == RESERVED_MARKERS["terms"]:
+            term = hint[1:-1]
+            is_spelt = any(target_ids[start : start + len(term)] == term for start in range(len(target_ids)))
+            return hint if is_spelt else []
+        return hint
 
 
 def _unique_words(ids: list[int], pieces: Sequence[str]) -> dict[Word, slice]:
@@ -115,9 +132,9 @@ def _unique_words(ids: list[int], pieces: Sequence[str]) -> dict[Word, slice]:
     return {word: span for word, span in zip(words, spans, strict=True) if counts[word] == 1}
 
 
-def _with_placeholders(ids: list[int], spans: list[slice]) -> list[int]:
-    """Return the ids with the first placeholder in place of the first of these spans, and so on."""
-    replacements = list(zip(spans, LEARNED_PLACEHOLDERS, strict=False))
+def _with_placeholders(ids: list[int], spans: Sequence[slice | None]) -> list[int]:
+    """Return the ids with the first placeholder in place of the first of these spans, and so on. None skips one."""
+    replacements = [(span, token) for span, token in zip(spans, LEARNED_PLACEHOLDERS, strict=False) if span]
     replacements.sort(key=lambda replacement: replacement[0].start, reverse=True)  # so that no span moves
     changed = list(ids)
     for span, placeholder in replacements:

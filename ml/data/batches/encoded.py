@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,8 @@ from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.special_ids import LENGTH_SLACK
 from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
 
+TRAIN = "train"  # the folder of the training pairs, within that of an `EncodedSplit`
+
 _COUNTED_AT_ONCE = 100_000  # pairs
 _NEARLY_ALL = 0.999  # a quantile that passes over the odd stray pair
 
@@ -24,9 +26,9 @@ class EncodedCorpus:
     """A sequence of pairs of ids on the disk, as one flat array in which each source is followed by its target."""
 
     def __init__(self, folder: Path) -> None:
-        self._ids = _map_file(folder / "ids.bin", np.int32)
-        self._starts = _map_file(folder / "starts.bin", np.int64)  # [pairs]
-        self.lengths = _map_file(folder / "lengths.bin", np.int16).reshape(-1, 2)  # [pairs, (source, target)]
+        self._ids = map_file(folder / "ids.bin", np.int32)
+        self._starts = map_file(folder / "starts.bin", np.int64)  # [pairs]
+        self.lengths = map_file(folder / "lengths.bin", np.int16).reshape(-1, 2)  # [pairs, (source, target)]
 
     @classmethod
     def write(cls, folder: Path, pairs: Iterable[IdPair]) -> Self:
@@ -65,7 +67,8 @@ class EncodedCorpus:
         return counts
 
 
-def _map_file(path: Path, dtype: DTypeLike) -> NDArray[Any]:
+def map_file(path: Path, dtype: DTypeLike) -> NDArray[Any]:
+    """Return a file's content as a flat array that is read as it is needed."""
     # An empty file cannot be mapped. A plain view is much quicker to index than a memmap.
     return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)
 
@@ -88,6 +91,7 @@ class EncodedSplit:
     train: EncodedCorpus
     dataset_sizes: list[int]  # of the split's own datasets, and then of any that are replayed
     valid: list[tuple[ValidationSet, EncodedCorpus]]
+    too_long: frozenset[int] = frozenset()  # positions among the `training_examples`; only the writer knows them
 
     @classmethod
     def write(
@@ -105,7 +109,8 @@ class EncodedSplit:
         Raises `InputError` if that leaves nothing of one of the split's datasets. A replayed one may get a size of 0.
         """
         max_readable = tokenizer.max_source_tokens
-        sizes = _write_training_pairs(folder / "train", split, replayed, tokenizer, min(max_length, max_readable))
+        max_length = min(max_length, max_readable)
+        sizes, too_long = _write_training_pairs(folder / TRAIN, split, replayed, tokenizer, max_length)
         run_valid = [sample.within(max_readable, tokenizer) for sample in split.valid]
         if not all(sample.examples for sample in run_valid):
             raise InputError(
@@ -124,13 +129,13 @@ class EncodedSplit:
             )
             EncodedCorpus.write(folder / validation_set.folder, sample.encoded(tokenizer))
             valid.append(validation_set)
-        return cls.open(folder, sizes, valid)
+        return replace(cls.open(folder, sizes, valid), too_long=frozenset(too_long))
 
     @classmethod
     def open(cls, folder: Path, dataset_sizes: list[int], valid: list[ValidationSet]) -> Self:
         """Open what `write` has stored, perhaps in another process."""
         encoded = [(validation_set, EncodedCorpus(folder / validation_set.folder)) for validation_set in valid]
-        return cls(EncodedCorpus(folder / "train"), dataset_sizes, encoded)
+        return cls(EncodedCorpus(folder / TRAIN), dataset_sizes, encoded)
 
     def pairs_of_dataset(self, index: int) -> range:
         """Return the indices in `train` of the pairs of one dataset."""
@@ -148,24 +153,29 @@ class EncodedSplit:
         return float(np.quantile(ratios, _NEARLY_ALL, overwrite_input=True))
 
 
+def training_examples(split: DataSplit, replayed: Sequence[DatasetSample]) -> Iterator[tuple[int, Example]]:
+    """Yield the split's training examples and then the replayed ones, each after the index of its dataset."""
+    yield from split.train()
+    for index, sample in enumerate(replayed, start=len(split.datasets)):
+        yield from ((index, example) for example in sample.examples)
+
+
 def _write_training_pairs(
     folder: Path, split: DataSplit, replayed: Sequence[DatasetSample], tokenizer: Tokenizer, max_length: int
-) -> list[int]:
-    """Write the split's pairs and then the replayed ones, if they are short enough. Return each dataset's size."""
+) -> tuple[list[int], list[int]]:
+    """Write the `training_examples` that are short enough. Return each dataset's size, and the others' positions."""
     datasets = [*split.datasets, *(sample.dataset for sample in replayed)]
     sizes = [0] * len(datasets)
-
-    def examples() -> Iterator[tuple[int, Example]]:
-        yield from split.train()
-        for index, sample in enumerate(replayed, start=len(split.datasets)):
-            yield from ((index, example) for example in sample.examples)
+    too_long: list[int] = []
 
     def pairs() -> Iterator[IdPair]:
-        for index, example in examples():
+        for position, (index, example) in enumerate(training_examples(split, replayed)):
             pair = datasets[index].encode(example, tokenizer)
             if max(map(len, pair)) <= max_length:
                 sizes[index] += 1
                 yield pair
+            else:
+                too_long.append(position)
 
     EncodedCorpus.write(folder, pairs())
     if 0 in sizes[: len(split.datasets)]:
@@ -173,4 +183,4 @@ def _write_training_pairs(
             f"Every training pair of {split.datasets[sizes.index(0)].name!r} is longer than training.max_length, "
             f"{max_length} tokens. Raise it, or split the text into sentences."
         )
-    return sizes
+    return sizes, too_long

@@ -13,6 +13,7 @@ from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.batches.augmentation import Augment
 from tolmach.ml.data.batches.encoded import EncodedCorpus
+from tolmach.ml.data.batches.hints import EncodedHints
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.batches.settings import BatchSettings
 from tolmach.ml.data.tokenizers.special_ids import BOS, PAD
@@ -89,6 +90,16 @@ class CorpusMixture:
         return np.concatenate(indices)
 
 
+def hinted_lengths(
+    corpus: EncodedCorpus, hints: EncodedHints | None, epoch: int, indices: BatchIndices | slice = slice(None)
+) -> NDArray[np.int16]:
+    """Return the lengths of these pairs with the hints that they show in an epoch, as [pairs, (source, target)]."""
+    lengths: NDArray[np.int16] = corpus.lengths[indices]
+    if hints is None:
+        return lengths
+    return np.stack([lengths[:, 0] + hints.lengths(epoch, indices), lengths[:, 1]], axis=1)
+
+
 @dataclass(frozen=True)
 class PairBatches:
     """Cuts a corpus into batches of similar length, each with about equally many tokens or sentences."""
@@ -99,23 +110,30 @@ class PairBatches:
     shuffle: bool = True
     mix: CorpusMixture | None = None  # without it, an epoch has every pair once
     augment: Augment | None = None
+    hints: EncodedHints | None = None  # of the same pairs; they count among the tokens of a batch
 
     def groups(self, epoch: int) -> list[BatchIndices]:
         """Return the indices of each batch of an epoch. They depend on the seed and the epoch alone."""
         members = self.mix.members(epoch) if self.mix else None
+        all_lengths = hinted_lengths(self.corpus, self.hints, epoch)
         if not self.shuffle:
-            return self._cut(np.arange(len(self.corpus)) if members is None else members)
+            return self._cut(np.arange(len(self.corpus)) if members is None else members, all_lengths)
         random = np.random.default_rng([self.seed, epoch])
-        lengths = self.corpus.lengths if members is None else self.corpus.lengths[members]  # [pairs, 2]
+        lengths = all_lengths if members is None else all_lengths[members]  # [pairs, 2]
         noisy_lengths = random.random(len(lengths), np.float32) * LENGTH_NOISE
         noisy_lengths += np.maximum(*lengths.T)
         order = np.argsort(noisy_lengths, kind="stable")  # the quicker kind breaks ties by the type of CPU
-        groups = self._cut(order if members is None else members[order])
+        groups = self._cut(order if members is None else members[order], all_lengths)
         return [groups[index] for index in random.permutation(len(groups))]
+
+    def pair(self, index: int, epoch: int = 0) -> IdPair:
+        """Return the pair at this index, with the hints that it shows in this epoch."""
+        source, target = self.corpus[index]
+        return (self.hints.append(source, index, epoch) if self.hints else source), target
 
     def batch(self, group: BatchIndices, epoch: int = 0) -> PairBatch:
         """Return the batch of the pairs at these indices, augmented as they are in this epoch."""
-        pairs = [self.corpus[index] for index in group]
+        pairs = [self.pair(index, epoch) for index in group]
         if self.augment:
             random = Random(hash((self.seed, epoch, *group.tolist())))  # only of what a resumed run knows too
             pairs = [self.augment(pair, random) for pair in pairs]
@@ -123,15 +141,15 @@ class PairBatches:
 
     def demands(self, group: BatchIndices) -> tuple[int, ...]:
         """Return the two sizes that a batch's memory grows with: its padded tokens, and its cells of attention."""
-        source_length, target_length = self.corpus.lengths[group].max(axis=0).tolist()
+        source_length, target_length = hinted_lengths(self.corpus, self.hints, 0, group).max(axis=0).tolist()
         attention_cells = source_length**2 + source_length * target_length + target_length**2
         return len(group) * (source_length + target_length), len(group) * attention_cells
 
-    def _cut(self, order: BatchIndices) -> list[BatchIndices]:
+    def _cut(self, order: BatchIndices, lengths: NDArray[np.int16]) -> list[BatchIndices]:
         """Cut the pairs, in this order, into batches of the size that the settings give."""
         if sentences := self.size.batch_sentences:
             return np.split(order, range(sentences, len(order), sentences))
-        cumulative_tokens = np.add(*self.corpus.lengths.T)[order].cumsum(dtype=np.int64)  # of both sides
+        cumulative_tokens = np.add(*lengths.T)[order].cumsum(dtype=np.int64)  # of both sides
         total_tokens = cumulative_tokens[-1]
         # Equal shares of the epoch leave no small last batch, whose gradient would be all noise.
         num_batches = max(1, round(total_tokens / (2 * resolved_value(self.size.batch_tokens))))

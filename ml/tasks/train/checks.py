@@ -6,7 +6,7 @@ the recipe are in `conflicts.py`.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Generic
+from typing import Any, Generic
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import errors_at
@@ -16,10 +16,12 @@ from tolmach.ml.core.settings import with_defaults
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.batches.settings import DirectionSettings, MultilingualSettings, with_shared_tags
 from tolmach.ml.data.corpora.corpus import CorpusManifest
+from tolmach.ml.data.tokenizers.hints import Hint
 from tolmach.ml.data.tokenizers.settings import CharacterLevel, SymbolLevel
 from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
+from tolmach.ml.data.tokenizers.vocabularies import ListVocabulary
 from tolmach.ml.families.checkpoint import ModelCheckpoint
-from tolmach.ml.tasks.train.conflicts import check_conflicts
+from tolmach.ml.tasks.train.conflicts import RAW_MODEL_HAS_NO_HINTS, check_conflicts
 from tolmach.ml.tasks.train.data_settings import DataSettings
 from tolmach.ml.tasks.train.recipe import RecipeT, TrainingRecipe
 
@@ -97,7 +99,11 @@ def validate_recipe(
             _check_teacher(teacher, recipe, signature, tokenizer_model)
 
     valid = _choose_validation_corpora(data, corpora, signature)
-    return ValidatedRecipe(recipe, signature, directions, valid, held_out_pairs, base, tokenizer_model, teacher)
+    validated = ValidatedRecipe(recipe, signature, directions, valid, held_out_pairs, base, tokenizer_model, teacher)
+    if recipe.hints:
+        with errors_at("hints"):
+            _check_hints(validated, recipe.hints)
+    return validated
 
 
 def _with_source_fields(
@@ -296,3 +302,25 @@ def _check_teacher(
     teacher_settings = teacher.config.multilingual
     if recipe.multilingual and teacher_settings and recipe.multilingual.by != teacher_settings.by:
         raise InputError(f"The teacher's tokens name the {teacher_settings.by}. Give multilingual.by the same.")
+
+
+def _check_hints(validated: ValidatedRecipe[Any], hints: list[Hint]) -> None:
+    """Refuse hints that the model could never be given or could not spell, or that its teacher has not learned."""
+    if validated.will_be_raw():
+        raise InputError(RAW_MODEL_HAS_NO_HINTS)
+    if validated.tokenizer_model:
+        tokenizer = validated.tokenizer_model.tokenizer()
+        spells_targets = tokenizer.joint or not isinstance(tokenizer.source, ListVocabulary)
+    else:
+        settings = validated.recipe.tokenizer_settings
+        spells_targets = settings.is_joint or settings.source.kind != "word"
+    if not spells_targets and hints != ["context"]:
+        raise InputError(
+            "Matches and terms are in the target language, which this model's list of source words cannot spell. "
+            "Give only 'context', or use a joint vocabulary."
+        )
+    if validated.teacher and (unknown := [hint for hint in hints if hint not in validated.teacher.config.hints]):
+        raise InputError(
+            f"The teacher reads the same sources, but has not learned these hints: {', '.join(unknown)}. "
+            "Give 'hints' without them, or tune the teacher with them first."
+        )

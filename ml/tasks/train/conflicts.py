@@ -4,13 +4,18 @@ from typing import TYPE_CHECKING
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.batches.settings import MultilingualSettings
-from tolmach.ml.data.tokenizers.settings import SubwordLevel
+from tolmach.ml.data.tokenizers.settings import CharacterLevel, SubwordLevel, SymbolLevel
 from tolmach.ml.families.table import text_family_names
 from tolmach.ml.metrics.table import MetricName, get_metric
 from tolmach.ml.training.objectives.settings import CrossEntropy, FenchelYoung
 
 if TYPE_CHECKING:  # it imports this module
     from tolmach.ml.tasks.train.recipe import TrainingRecipe
+
+RAW_MODEL_HAS_NO_HINTS = (
+    "A model of characters or symbols, or one with decoding.raw, reads raw text, which comes without hints. "
+    "Give 'hints: []'."
+)
 
 
 def check_conflicts(recipe: "TrainingRecipe") -> None:
@@ -33,6 +38,8 @@ def check_conflicts(recipe: "TrainingRecipe") -> None:
     _check_source_fields(recipe)
     if not recipe.family.translates:
         _check_language_model(recipe)
+    if recipe.hints:
+        _check_hints(recipe)
 
 
 def _check_family(recipe: "TrainingRecipe") -> None:
@@ -61,6 +68,7 @@ def _check_parallel_model(recipe: "TrainingRecipe") -> None:
         "objective.risk": objective.risk,
         "multilingual": recipe.multilingual,
         "data.fields": recipe.data.fields,
+        "hints": recipe.hints,
         "harden": recipe.is_hardening,
         "validation.diagnostics": recipe.validation.diagnostics,
         "the normalization sentence_means": training.normalization == "sentence_means",
@@ -212,12 +220,23 @@ def _check_source_fields(recipe: "TrainingRecipe") -> None:
         raise InputError("A text with fields cannot be cut into sentences. Leave decoding.raw out.")
 
 
+def _check_hints(recipe: "TrainingRecipe") -> None:
+    """Refuse hints for a model that is raw, and so is never given a memory, a glossary or a context."""
+    if recipe.data.fields:
+        raise InputError("A model with source fields reads raw text, which comes without hints. Leave 'hints' out.")
+    levels = [recipe.tokenizer_settings.source, recipe.tokenizer_settings.target]
+    cuts_no_words = any(isinstance(level, CharacterLevel | SymbolLevel) for level in levels)
+    if recipe.decoding.raw or (recipe.decoding.raw is None and cuts_no_words):
+        raise InputError(RAW_MODEL_HAS_NO_HINTS)
+
+
 def _check_language_model(recipe: "TrainingRecipe") -> None:
     """Refuse settings and metrics that need a source or a translation."""
     data, tokenizer = recipe.data, recipe.tokenizer_settings
     unsupported = {
         "objective.risk": recipe.objective.risk,
         "multilingual": recipe.multilingual,
+        "hints": recipe.hints,
         "gate": recipe.gate,
         "harden": recipe.is_hardening,
         "data.source_language": data.source_language,

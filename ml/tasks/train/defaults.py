@@ -102,6 +102,7 @@ def resolve_run(recipe: RecipeT, facts: RunFacts, profile: RunProfile) -> Recipe
     return recipe.model_copy(
         update={
             "data": _resolve_data(recipe, facts),
+            "hints": recipe.hints or [],
             "objective": _resolve_objective(recipe, facts, profile),
             "validation": _resolve_validation(recipe, facts),
             "checkpoints": with_defaults(recipe.checkpoints, average_best=_gains_from_averaging(recipe.training)),

@@ -16,11 +16,13 @@ from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
-from tolmach.ml.data.batches.encoded import EncodedSplit, ValidationSet
-from tolmach.ml.data.batches.pairs import CorpusMixture
+from tolmach.ml.data.batches.encoded import TRAIN, EncodedSplit, ValidationSet
+from tolmach.ml.data.batches.hints import EncodedHints
+from tolmach.ml.data.batches.pairs import CorpusMixture, hinted_lengths
 from tolmach.ml.data.batches.split import VOCABULARY_PAIRS, CleanedSplit, Dataset, DatasetSample, DataSplit
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.languages.case_tables import CaseTables, add_to_base, learn_case_tables
+from tolmach.ml.data.tokenizers.hints import Hint
 from tolmach.ml.data.tokenizers.shortlist import Shortlist
 from tolmach.ml.data.tokenizers.special_ids import LANGUAGES, NUM_RESERVED, TAGS
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer, learn_tokenizer
@@ -29,6 +31,7 @@ from tolmach.ml.metrics.metric import BleuTokenizer
 from tolmach.ml.tasks.plan import ARTIFACTS, SCRATCH, Plan
 from tolmach.ml.tasks.train.checks import ValidatedRecipe
 from tolmach.ml.tasks.train.defaults import SENTENCE_HEADROOM, RunFacts, choose_vocabulary_size
+from tolmach.ml.tasks.train.hints import HintPreparation, open_hints
 from tolmach.ml.tasks.train.recipe import RecipeT, TrainingRecipe
 from tolmach.ml.tasks.train.result import CleaningReport
 from tolmach.ml.training.devices import best_precision, operations_per_second
@@ -50,6 +53,7 @@ class PreparedRun(Generic[RecipeT]):
     shortlist: Shortlist | None
     case_tables: CaseTables | None
     language_masks: NDArray[np.bool_] | None  # [languages, vocabulary], True for a token that the language may use
+    base_hints: list[Hint]  # those of the recipe's that it reads before the first update
 
     # How to read the data in `ENCODED`:
     dataset_sizes: list[int]
@@ -60,6 +64,12 @@ class PreparedRun(Generic[RecipeT]):
     counts: dict[str, int]
     cleaning: CleaningReport
     replayed: list[tuple[str, int]]  # each replayed corpus, with the number of its pairs in an epoch
+    hinted_pairs: dict[Hint, int]  # how many training pairs have each of the recipe's hints
+
+    @property
+    def learned_hints(self) -> list[Hint]:
+        """The hints that the trained model reads. It cannot learn one that no pair has."""
+        return [hint for hint, pairs in self.hinted_pairs.items() if pairs or hint in self.base_hints]
 
 
 # Reading the corpora
@@ -165,6 +175,8 @@ class RunData:
     cleaning: CleaningReport
     mixture: CorpusMixture | None  # None if an epoch has every pair once
     replayed: list[tuple[str, int]]  # each replayed corpus, with the number of its pairs in an epoch
+    hints: EncodedHints | None  # of the training pairs
+    hinted_pairs: dict[Hint, int]
 
     @property
     def valid(self) -> list[ValidationSet]:
@@ -173,9 +185,14 @@ class RunData:
 
 
 def encode_data(
-    recipe: TrainingRecipe, split: CleanedSplit, replay: ReplayData, tokenizer: Tokenizer, attempt_folder: Path
+    recipe: TrainingRecipe,
+    split: CleanedSplit,
+    replay: ReplayData,
+    tokenizer: Tokenizer,
+    attempt_folder: Path,
+    heartbeat: Callable[[], None],
 ) -> RunData:
-    """Write the run's token ids and the report of cleaning, and decide how the corpora make up an epoch."""
+    """Write the run's token ids, its hints and the report of cleaning, and decide how the corpora make up an epoch."""
     max_length, seed = recipe.training.max_length, recipe.training.seed
     encoded = EncodedSplit.write(attempt_folder / ENCODED, split, tokenizer, max_length, replay.train, replay.valid)
     num_datasets = len(split.datasets)
@@ -196,7 +213,14 @@ def encode_data(
         mixture = CorpusMixture([*sizes, *filter(None, replayed_sizes)], [*new_counts, *replay_counts], seed)
         names = [dataset.name for dataset in replayed_datasets]
         replayed = list(zip(names, mixture.counts()[num_datasets:], strict=True))
-    return RunData(split, tokenizer, encoded, CleaningReport.model_validate(cleaning), mixture, replayed)
+
+    hinted_pairs: dict[Hint, int] = {}
+    if recipe.hints:
+        preparation = HintPreparation(recipe, split, replay.train, encoded, tokenizer, heartbeat)
+        hinted_pairs = preparation.write(attempt_folder / ENCODED)
+    hints = open_hints(attempt_folder / ENCODED / TRAIN, recipe.hints or [], seed, tokenizer)
+    report = CleaningReport.model_validate(cleaning)
+    return RunData(split, tokenizer, encoded, report, mixture, replayed, hints, hinted_pairs)
 
 
 def _count_replayed_pairs(datasets: list[Dataset], share: float, new_pairs: int) -> list[int]:
@@ -220,7 +244,7 @@ def gather_facts(
     """Measure the encoded data and the device, and return all that the automatic choices depend on."""
     recipe: TrainingRecipe = validated.recipe
     tokenizer = data.tokenizer
-    epoch_lengths = data.encoded.train.lengths  # [pairs, (source, target)]
+    epoch_lengths = hinted_lengths(data.encoded.train, data.hints, epoch=0)  # [pairs, (source, target)]
     if data.mixture:
         epoch_lengths = epoch_lengths[data.mixture.members(epoch=0)]
 

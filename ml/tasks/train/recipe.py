@@ -10,6 +10,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.field_errors import field_error
 from tolmach.ml.core.settings import Name, Settings
 from tolmach.ml.data.batches.settings import MultilingualSettings
+from tolmach.ml.data.tokenizers.hints import Hints
 from tolmach.ml.data.tokenizers.settings import TokenizerSettings
 from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.families.config import TextModelConfig
@@ -56,6 +57,9 @@ class TrainingRecipe(JobRecipe):
     objective: ObjectiveSettings = ObjectiveSettings()
     multilingual: MultilingualSettings | None = None
     """Makes one model for several language pairs, which are those of the training corpora."""
+    hints: Hints | None = None
+    """What the model learns to read beside a sentence: the translation of a memory's best match (`matches`), a
+    glossary's `terms`, and the previous sentence (`context`). Automatic: those of the base model, or else none."""
     training: TrainingSettings = TrainingSettings()
     validation: ValidationSettings = ValidationSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
@@ -146,6 +150,7 @@ class TrainingRecipe(JobRecipe):
             decoding=self.decoding,
             learned_placeholders=self.training.placeholder_rate > 0,
             hardened=self.is_hardening,
+            hints=self.hints or [],
         )
 
 

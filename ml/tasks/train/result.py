@@ -1,5 +1,6 @@
 """The result of a `train` job."""
 
+from tolmach.ml.data.tokenizers.hints import Hint
 from tolmach.ml.metrics.table import get_metric, metric_title
 from tolmach.ml.tasks.gate.result import GateVerdict
 from tolmach.ml.tasks.result import JobResult, ResultPart
@@ -68,6 +69,8 @@ class TrainResult(JobResult):
     """The training pairs that were left out as too long."""
     long_valid_pairs: int | None = None
     """The validation pairs that were left out as too long."""
+    hinted_pairs: dict[Hint, int] | None = None
+    """How many of the training pairs, replayed ones included, have each of the recipe's hints."""
     train_images: int | None = None
     valid_images: int | None = None
     cleaning: CleaningReport | None = None
@@ -96,12 +99,15 @@ class TrainResult(JobResult):
 
     def _describe_score(self) -> list[str]:
         """Return the sentences that a reader needs to judge the best score."""
-        if not self.learned_valid_pairs:
-            return []
-        return [
-            f"It has trained on {self.learned_valid_pairs:,} of the {self.valid_pairs:,} validation pairs, so that "
-            "score says little about new text."
-        ]
+        sentences = []
+        if self.hinted_pairs and any(self.hinted_pairs.values()):
+            sentences.append("Some validation pairs had hints, so that score is not one of plain text.")
+        if self.learned_valid_pairs:
+            sentences.append(
+                f"It has trained on {self.learned_valid_pairs:,} of the {self.valid_pairs:,} validation pairs, so that "
+                "score says little about new text."
+            )
+        return sentences
 
     def _describe_surprises(self) -> list[str]:
         """Return a sentence for each way in which the run did less than its recipe may suggest."""
@@ -112,6 +118,8 @@ class TrainResult(JobResult):
             sentences.append(f"Updates skipped: {skipped:,}.")
         if self.long_valid_pairs:
             sentences.append(f"Validation pairs left out as too long: {self.long_valid_pairs:,}.")
+        if missing := [hint for hint, pairs in (self.hinted_pairs or {}).items() if not pairs]:
+            sentences.append(f"No training pair had these hints, so it has not taught them: {', '.join(missing)}.")
         if self.cleaning:
             sentences += self.cleaning.sentences()
         return sentences

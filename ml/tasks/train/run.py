@@ -8,7 +8,8 @@ import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from functools import partial
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Generic
 
 import torch
@@ -18,7 +19,8 @@ from tolmach.ml.core.automatic import resolved_value
 from tolmach.ml.core.events import Heartbeat, Report, Started
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.data.batches.augmentation import augmentation
-from tolmach.ml.data.batches.encoded import EncodedCorpus, EncodedSplit
+from tolmach.ml.data.batches.encoded import TRAIN, EncodedCorpus, EncodedSplit
+from tolmach.ml.data.batches.hints import EncodedHints
 from tolmach.ml.data.batches.pairs import PairBatch, PairBatches
 from tolmach.ml.data.batches.split import DataSplit
 from tolmach.ml.data.corpora.corpus import Corpus
@@ -33,6 +35,7 @@ from tolmach.ml.tasks.task import ResultT
 from tolmach.ml.tasks.train.checks import ValidatedRecipe, validate_recipe
 from tolmach.ml.tasks.train.conflicts import check_conflicts
 from tolmach.ml.tasks.train.defaults import RunFacts, RunSettingsT, model_width, resolve_training
+from tolmach.ml.tasks.train.hints import open_hints
 from tolmach.ml.tasks.train.preparation import (
     ENCODED,
     PreparedRun,
@@ -48,7 +51,7 @@ from tolmach.ml.tasks.train.preparation import (
 )
 from tolmach.ml.tasks.train.recipe import RecipeT, TrainRecipe
 from tolmach.ml.tasks.train.result import TrainResult
-from tolmach.ml.training.checkpoints.checkpoint import new_checkpoint
+from tolmach.ml.training.checkpoints.checkpoint import CheckpointMetadata, new_checkpoint
 from tolmach.ml.training.checkpoints.manager import CheckpointManager
 from tolmach.ml.training.checkpoints.saver import Saver
 from tolmach.ml.training.devices import choose_device, keep_freed_memory
@@ -101,6 +104,8 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
         if result is None:
             return None
         result.cleaning = prepared.cleaning
+        if prepared.hinted_pairs:
+            result.hinted_pairs = prepared.hinted_pairs
         return self.complete_result(prepared, progress, result)
 
     def _prepare(
@@ -119,13 +124,14 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
         resumed = ModelCheckpoint(plan.folder / resume_from) if resume_from else None
         tokenizer = resumed.tokenizer() if resumed else make_tokenizer(validated, split)
         recipe, replay = self.read_replay(validated, tags, split, resumed)
-        data = encode_data(recipe, split, replay, tokenizer, plan.folder)
+        data = encode_data(recipe, split, replay, tokenizer, plan.folder, Heartbeat(self.report))
 
         facts = gather_facts(validated, data, tags, bleu_tokenizer, device)
         recipe = self.resolve(recipe, facts)
         check_conflicts(recipe)  # again, because a setting may conflict with an automatic choice
         plan.report_resolved_recipe(recipe, self.report)
 
+        base_hints = validated.base.config.hints if validated.base else []
         return PreparedRun(
             recipe=recipe,
             signature=validated.signature,
@@ -135,12 +141,14 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
             shortlist=learn_shortlist(recipe, data, validated.base),
             case_tables=learn_truecasing(recipe, split, validated.base),
             language_masks=learn_language_masks(recipe, data),
+            base_hints=[hint for hint in base_hints if hint in data.hinted_pairs],
             dataset_sizes=data.encoded.dataset_sizes,
             mixture=data.mixture,
             valid=[validation_set for validation_set, _ in data.encoded.valid],
             counts=count_tokens_and_pairs(data),
             cleaning=data.cleaning,
             replayed=data.replayed,
+            hinted_pairs=data.hinted_pairs,
         )
 
     def _build_network(self, prepared: PreparedRun[RecipeT]) -> TextNetwork:
@@ -166,7 +174,8 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
             bpe_dropout=training.bpe_dropout,
             max_length=training.max_length,
         )
-        batches = PairBatches(data.train, training, training.seed, training.shuffle, prepared.mixture, augment)
+        hints = self._open_hints(prepared, TRAIN)
+        batches = PairBatches(data.train, training, training.seed, training.shuffle, prepared.mixture, augment, hints)
 
         max_length_ratio = resolved_value(recipe.decoding.max_length_ratio)
         translator = Translator(PyTorchEngine(network, tokenizer), tokenizer, max_length_ratio)
@@ -209,7 +218,9 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
                 network,
                 translator,
                 valid.examples,
-                PairBatches(corpus, recipe.validation, recipe.training.seed),
+                PairBatches(
+                    corpus, recipe.validation, recipe.training.seed, hints=self._open_hints(prepared, valid.folder)
+                ),
                 recipe.validation,
                 recipe.training,
                 recipe.family.translates,
@@ -217,25 +228,32 @@ class TextTraining(ABC, Generic[RecipeT, ResultT]):
                 self.process_group,
                 Heartbeat(self.report),
                 num_samples=math.ceil(NUM_SAMPLES / num_directions),
+                base_hints=prepared.base_hints,
             )
         return validators, base_validators
 
+    def _open_hints(self, prepared: PreparedRun[RecipeT], pairs_folder: str) -> EncodedHints | None:
+        folder = self.plan.folder / ENCODED / pairs_folder
+        return open_hints(folder, prepared.learned_hints, prepared.recipe.training.seed, prepared.tokenizer)
+
     def _build_saver(self, prepared: PreparedRun[RecipeT], checkpoint_manager: CheckpointManager) -> Saver:
         """Return a saver that gives each checkpoint the recipe, the tokenizer and all else that serving needs."""
-        create_checkpoint = partial(
-            new_checkpoint,
-            recipe=prepared.recipe,
-            config=prepared.recipe.checkpoint_config(),
-            languages=prepared.signature.languages,
-            tokenizer=prepared.tokenizer,
-            shortlist=prepared.shortlist,
-            case_tables=prepared.case_tables,
-        )
-        return Saver(
-            checkpoint_manager,
-            self.process_group,
-            lambda folder, metadata: create_checkpoint(folder, metadata=metadata),
-        )
+
+        def create_checkpoint(folder: Path, metadata: CheckpointMetadata) -> AbstractContextManager[Path]:
+            # A tuning's first checkpoint has its base's weights, and may stay the best.
+            hints = prepared.learned_hints if metadata.step else prepared.base_hints
+            return new_checkpoint(
+                folder,
+                recipe=prepared.recipe,
+                config=prepared.recipe.checkpoint_config().model_copy(update={"hints": hints}),
+                languages=prepared.signature.languages,
+                metadata=metadata,
+                tokenizer=prepared.tokenizer,
+                shortlist=prepared.shortlist,
+                case_tables=prepared.case_tables,
+            )
+
+        return Saver(checkpoint_manager, self.process_group, create_checkpoint)
 
     # The hooks, in the order in which they are called. Their defaults are those of a run from scratch.
 

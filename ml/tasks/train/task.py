@@ -183,7 +183,9 @@ def _describe_validation(job: StoredJob, records: JobRecords) -> ValidationData:
     learned_pairs = result.get("learned_valid_pairs")
     if learned_pairs and part != "trained_on":
         description += f", of which it trained on {learned_pairs:,}"
-    is_comparable = part in {"whole", "half"} and not learned_pairs
+    if recipe.get("hints"):
+        description += ", with hints"
+    is_comparable = part in {"whole", "half"} and not learned_pairs and not recipe.get("hints")
     bleu_tokenizer = recipe.get("validation", {}).get("bleu_tokenizer")
     return ValidationData(corpora, part, size, description, is_comparable, bleu_tokenizer)
 

@@ -55,6 +55,7 @@ def inherit(recipe: TuneRecipeT, base_config: TextModelConfig, base_recipe: Trai
             "model": ModelChanges.model_validate(model_settings.model_dump()),
             "objective": recipe.objective.model_copy(update={"likelihood": _inherit_likelihood(recipe, base_recipe)}),
             "multilingual": _inherit_multilingual(recipe.multilingual, base_config.multilingual),
+            "hints": base_config.hints if recipe.hints is None else recipe.hints,
             "decoding": with_defaults(recipe.decoding, shortlist=base_decoding.shortlist, raw=base_decoding.raw),
         }
     )
@@ -68,7 +69,7 @@ def inherit(recipe: TuneRecipeT, base_config: TextModelConfig, base_recipe: Trai
             "tuning": _inherit_replay(recipe.tuning, base_recipe),
         }
     )
-    _check_states_to_keep(recipe, base_recipe)
+    _check_states_to_keep(recipe, base_config, base_recipe)
     return recipe
 
 
@@ -145,7 +146,7 @@ def _tuning_of(recipe: TrainingRecipe) -> TuningSettings:
     return recipe.tuning if isinstance(recipe, TuneRecipe) else TuningSettings()
 
 
-def _check_states_to_keep(recipe: TuneRecipe, base_recipe: TrainingRecipe) -> None:
+def _check_states_to_keep(recipe: TuneRecipe, base_config: TextModelConfig, base_recipe: TrainingRecipe) -> None:
     """Refuse a state of `tuning.keep` that would mean something else in this run than in the base's."""
     keep = recipe.tuning.keep
     either_has_adapters = recipe.tuning.lora or _tuning_of(base_recipe).lora
@@ -153,6 +154,11 @@ def _check_states_to_keep(recipe: TuneRecipe, base_recipe: TrainingRecipe) -> No
         raise InputError(
             "A run with LoRA shares its optimiser and schedule with no other, because its adapters are merged when it "
             "ends. Take those two out of tuning.keep."
+        )
+    if ("best_score" in keep or "data_position" in keep) and recipe.hints != base_config.hints:
+        raise InputError(
+            "Other hints than the base's change the batches and the scores. Take best_score and data_position out of "
+            "tuning.keep."
         )
     if "optimizer" in keep:
         optimizer = resolved_value(recipe.training.optimizer).kind

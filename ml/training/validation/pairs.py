@@ -1,8 +1,8 @@
 """Validation of a model of text: its loss on the validation pairs, and the scores of its greedy translations."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import AttentionMap, Sample
 from tolmach.ml.data.batches.pairs import BatchIndices, PairBatch, PairBatches
 from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.tokenizers.hints import Hint
 from tolmach.ml.data.tokenizers.tokenizer import IdPair
 from tolmach.ml.inference.inspection import Inspector
 from tolmach.ml.inference.options import SearchOptions
@@ -63,8 +64,16 @@ class PairValidator:
     process_group: ProcessGroup
     heartbeat: Callable[[], None]
     num_samples: int = NUM_SAMPLES
+    base_hints: Collection[Hint] = ()  # those that a tuning's model reads before its first update
 
     def __call__(self, progress: ModelProgress, clock: Clock) -> Validation | None:
+        hints = self.batches.hints
+        if hints and progress.baseline_due:  # a hint that the base has never seen would only lower its score
+            batches = replace(self.batches, hints=hints.only(self.base_hints))
+            return replace(self, batches=batches)._validate(progress, clock)
+        return self._validate(progress, clock)
+
+    def _validate(self, progress: ModelProgress, clock: Clock) -> Validation | None:
         self.model.eval()
         is_first_or_last = progress.baseline_due or progress.stop_reason is not None
         decode = self.translates and (is_first_or_last or progress.step >= self.settings.decode_after)
@@ -154,8 +163,8 @@ class PairValidator:
 
     def _search(self, indices: list[int], beam_size: int) -> list[IdPair]:
         """Translate these examples, and return each one's source with its best output."""
-        sources = [self.batches.corpus[n][0] for n in indices]
-        max_lengths = [self.translator.max_output_length(len(source)) for source in sources]
+        sources = [self.batches.pair(n)[0] for n in indices]
+        max_lengths = [self.translator.max_output_length(len(self.batches.corpus[n][0])) for n in indices]
         n_best_lists = self.translator.engine.search(sources, max_lengths, SearchOptions(beam_size=beam_size))
         outputs = [hypotheses[0].ids if hypotheses else [] for hypotheses in n_best_lists]
         return list(zip(sources, outputs, strict=True))
@@ -194,7 +203,7 @@ class PairValidator:
         return translation.model_copy(update={"attention": self._attention(number, output)})
 
     def _attention(self, number: int, output: list[int]) -> AttentionMap | None:
-        source, _ = self.batches.corpus[number]
+        source, _ = self.batches.pair(number)
         if not self.process_group.is_main or not output or max(len(source), len(output)) > _MAX_ATTENTION_TOKENS:
             return None
         return Inspector(self.model).attention_map((source, output), self.translator.tokenizer, decimals=2)

@@ -43,6 +43,11 @@ LM = "model: {family: recurrent_lm}\n"
         (f"{LM}objective: {{risk: {{}}}}", "Leave this out: objective.risk"),
         (f"{LM}tokenizer: {{source: word}}", "Leave this out: tokenizer.source"),
         (f"{LM}training: {{selection_metric: bleu}}", "no translations to score by bleu"),
+        (f"{LM}hints: [context]", "Leave this out: hints"),
+        ("model: {family: flowseq}\nhints: [terms]", "Leave it out: hints"),
+        ("tokenizer: {source: character}\nhints: [matches]", "raw text, which comes without hints"),
+        ("decoding: {raw: true}\nhints: [matches]", "raw text, which comes without hints"),
+        ("hints: [glossary]", "'matches', 'terms' or 'context'"),
     ],
 )
 def test_the_reason_is_given(text, reason):
