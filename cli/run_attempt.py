@@ -12,7 +12,7 @@ from pathlib import Path
 from tolmach.cli.output import show, tell
 from tolmach.cli.progress import Bar, progress_bar
 from tolmach.cli.run_folder import RunFolder
-from tolmach.cli.run_inputs import file_endings, import_base_corpora, import_corpora, read_glossaries
+from tolmach.cli.run_inputs import file_endings, import_base_corpora, import_corpora, read_glossaries, read_memories
 from tolmach.cli.summaries import activity, progress_note, summary
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Event, EventLog, Failed, Outcome, Progressed, Saved, Stopped, Succeeded
@@ -48,6 +48,8 @@ def _require_no_service(recipe: JobRecipe) -> None:
     """Raise `InputError` if only a service can run the recipe."""
     if not get_task(recipe.kind).runs_without_service:
         raise InputError(f"A job of the kind {recipe.kind!r} needs a service. Start one with `tolmach up`.")
+    if get_task(recipe.kind).max_new_corpora(recipe):
+        raise InputError("Only a service knows what a memory has gained. Name its file in data.train instead.")
     if recipe.has_gate:
         raise InputError("A gate needs a service, which knows what is served. Leave it out, or start `tolmach up`.")
 
@@ -150,7 +152,8 @@ def _attempt(recipe: JobRecipe, out: Path, resume: bool) -> Iterator[_Watcher]:
         corpora = import_corpora(recipe, languages, folder.imported)
         base_corpora = import_base_corpora(recipe, corpora, folder.imported)
         glossaries = read_glossaries(recipe, corpora)
+        memories = read_memories(recipe, corpora, folder.imported)
         with progress_bar(activity(recipe.kind, recipe.name)) as bar:
-            yield _Watcher(folder, folder.plan(recipe, corpora, base_corpora, glossaries), bar)
+            yield _Watcher(folder, folder.plan(recipe, corpora, base_corpora, glossaries, memories), bar)
     finally:
         folder.clean_up()

@@ -21,6 +21,7 @@ from tolmach.ml.core.events import Event, EventLog, Pruned, RecipeResolved, Save
 from tolmach.ml.core.folders import remove_drafts
 from tolmach.ml.data.corpora.corpus import corpus_digest
 from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.tasks.memories import MemorySnapshot
 from tolmach.ml.tasks.plan import ARTIFACTS, SCRATCH, EarlierJob, Plan, StoredGlossary
 from tolmach.ml.tasks.recipe import JobRecipe
 from tolmach.ml.tasks.table import RECIPE, AnyRecipe
@@ -81,7 +82,12 @@ class RunFolder:
         self.clean_up()
 
     def plan(
-        self, recipe: JobRecipe, corpora: dict[str, Path], base: BaseCorpora, glossaries: dict[str, StoredGlossary]
+        self,
+        recipe: JobRecipe,
+        corpora: dict[str, Path],
+        base: BaseCorpora,
+        glossaries: dict[str, StoredGlossary],
+        memories: dict[str, MemorySnapshot],
     ) -> Plan:
         """Record the run, or check that it is the recorded one, and return the plan of the new attempt."""
         self._run = RunRecord(
@@ -104,6 +110,7 @@ class RunFolder:
             checkpoints=checkpoint_folders(recipe),
             files={name: TextFile(Path(name), name) for name in recipe.named("file").values()},
             glossaries=glossaries,
+            memories=memories,
             jobs={name: _earlier_job(Path(name)) for name in recipe.named("job").values()},
             learned_from={base.model: base.train},
             validated_on={base.model: base.valid},

@@ -1,4 +1,4 @@
-"""The corpora and the glossaries of `tolmach run`, which are files."""
+"""The corpora, the glossaries and the memories of `tolmach run`, which are files."""
 
 import glob
 import itertools
@@ -19,9 +19,11 @@ from tolmach.ml.core.signature import MULTIPLE_LANGUAGES
 from tolmach.ml.data.corpora.corpus import Corpus, corpus_digest
 from tolmach.ml.data.corpora.glossaries import read_glossary
 from tolmach.ml.data.corpora.importer import import_corpus
-from tolmach.ml.data.corpora.options import ImportOptions
+from tolmach.ml.data.corpora.options import ImportOptions, ReadingOptions
 from tolmach.ml.data.corpora.report import ImportReport
+from tolmach.ml.data.files.input_file import FileLimits
 from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.tasks.memories import MemorySnapshot, read_memory_files
 from tolmach.ml.tasks.parsing import load_document
 from tolmach.ml.tasks.plan import StoredGlossary
 from tolmach.ml.tasks.recipe import JobRecipe
@@ -35,6 +37,12 @@ class _CorpusOptions(ImportOptions):
 
     source_language: Language | None = None
     target_language: Language | None = None
+
+    def languages_or(self, default: LanguagePair) -> LanguagePair:
+        """Return the languages that these options give, with the default's for a side that they leave out."""
+        return LanguagePair(
+            source=self.source_language or default.source, target=self.target_language or default.target
+        )
 
 
 def file_endings(recipe: JobRecipe) -> LanguagePair:
@@ -97,11 +105,28 @@ def read_glossaries(recipe: JobRecipe, corpora: dict[str, Path]) -> dict[str, St
         if not file.is_file():
             raise InputError(f"There is no file {file}. Without a service, 'glossary' is the path of a file.")
         direction = get_task(recipe.kind).glossary_languages(recipe, corpora, checkpoint_folders(recipe))
-        terms, warnings = read_glossary(file.read_bytes(), file.name, direction)
+        table, warnings = read_glossary(file.read_bytes(), file.name, direction)
         for warning in warnings:
             tell(warning)
-        glossaries[name] = StoredGlossary(name=file.name, entries=list(terms.items()))
+        glossaries[name] = StoredGlossary(name=file.name, tables=[table])
     return glossaries
+
+
+def read_memories(recipe: JobRecipe, corpora: dict[str, Path], folder: Path) -> dict[str, MemorySnapshot]:
+    """Read each of the recipe's memories from the files that it names, as a service would, into a subfolder."""
+    snapshots = {}
+    for number, path in enumerate(recipe.named("memory").values()):
+        direction = get_task(recipe.kind).glossary_languages(recipe, corpora, checkpoint_folders(recipe))
+        options = _read_options(path)
+        languages = options.languages_or(direction)
+        if not languages.fits(direction):
+            raise InputError(f"The memory {path} is {languages}, but the translation is {direction}. Name another.")
+        reading = ReadingOptions(**options.model_dump(include=set(ReadingOptions.model_fields)))
+        entries = read_memory_files(_corpus_files(path, languages), languages, _limits(), reading)
+        snapshots[path] = MemorySnapshot(name=Path(path).name, folder=folder / f"memory-{number}")
+        snapshots[path].write(entries)
+        tell(f"{path}: {len(entries):,} entries.")
+    return snapshots
 
 
 def _names_its_languages(path: str) -> bool:
@@ -119,16 +144,17 @@ def _endings_of_model(checkpoint: Path) -> LanguagePair:
 
 def _import_corpus(path: str, default_languages: LanguagePair, folder: Path) -> tuple[Corpus, ImportReport]:
     """Import the corpus at this path into a folder, within the limits that a service would have."""
+    options = _read_options(path)
+    languages = options.languages_or(default_languages)
+    return import_corpus(_corpus_files(path, languages), languages, folder, _limits(), options)
+
+
+def _limits() -> FileLimits:
+    """Return the limits that a service would set on a file."""
     from tolmach.store.settings import ServiceSettings
     from tolmach.workers.imports import import_limits
 
-    options = _read_options(path)
-    languages = LanguagePair(
-        source=options.source_language or default_languages.source,
-        target=options.target_language or default_languages.target,
-    )
-    limits = import_limits(ServiceSettings.from_environment())
-    return import_corpus(_corpus_files(path, languages), languages, folder, limits, options)
+    return import_limits(ServiceSettings.from_environment())
 
 
 def _corpus_files(path: str, languages: LanguagePair) -> list[TextFile]:

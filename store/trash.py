@@ -40,22 +40,23 @@ def sweep(store: Store) -> None:
 
 
 @contextmanager
-def transaction_with_file(store: Store, storage_key: str) -> Iterator[Session]:
-    """Yield a transaction whose block first writes a file or folder under the storage key, and then adds its row.
+def transaction_with_file(store: Store, *storage_keys: str) -> Iterator[Session]:
+    """Yield a transaction whose block first writes a file or folder under each storage key, and then adds its row.
 
-    The key is put into the trash beforehand, dated a little later, and the row's commit takes it out again.
+    The keys are put into the trash beforehand, dated a little later, and the rows' commit takes them out again.
     """
     with store.transaction() as db:
-        db.add(Trash(storage_key=storage_key, created_at=now(db) + ROW_TIMEOUT))
+        db.add_all([Trash(storage_key=key, created_at=now(db) + ROW_TIMEOUT) for key in storage_keys])
     # If the commit itself fails, only the database knows whether it took effect, so the trash decides.
     with store.transaction() as db:
         try:
             yield db
             db.flush()
             idempotency.record(db)
-            _take_out(db, storage_key)
+            for key in storage_keys:
+                _take_out(db, key)
         except BaseException:
-            store.artifacts.remove([storage_key])
+            store.artifacts.remove(storage_keys)
             raise
 
 

@@ -15,7 +15,7 @@ from tolmach.store import logs, tenancy
 from tolmach.store.artifacts import Artifacts
 from tolmach.store.auth import audit, keys
 from tolmach.store.installation import Store
-from tolmach.store.jobs import jobs, parents
+from tolmach.store.jobs import jobs, parents, snapshots
 from tolmach.store.models import models
 from tolmach.store.sql import locks
 from tolmach.store.sql.database import OUTAGES, now
@@ -44,6 +44,8 @@ def _advance_or_fail(store: Store, job_id: str) -> None:
                 return
             if get_task(job.kind).advance(pinned_recipe(db, job), _DatabaseParent(db, job, store.artifacts)):
                 parents.succeed(db, job)
+        if job.state == "succeeded":
+            store.artifacts.remove([snapshots.folder_key(job_id)])
     except OUTAGES:
         raise
     except Exception as error:  # it would come again at every pass, and hold up the parents behind it

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from tolmach.ml.data.corpora.screening import Screening
 from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.tasks.memories import MemorySnapshot
 from tolmach.ml.tasks.plan import ARTIFACTS, EarlierJob, Plan, StoredGlossary
 from tolmach.ml.tasks.recipe import JobRecipe
 from tolmach.ml.tasks.table import RECIPE, get_task
@@ -15,14 +16,14 @@ from tolmach.scheduler.catalog import DatabaseCatalog, DatabaseJobRecords, store
 from tolmach.store import corpora, files, glossaries
 from tolmach.store.artifacts import Artifacts, attempt_key
 from tolmach.store.installation import Store
-from tolmach.store.jobs import inputs, jobs
+from tolmach.store.jobs import inputs, jobs, snapshots
 from tolmach.store.models import checkpoints, lineage, loans
 from tolmach.store.models.models import ResolvedModel
 from tolmach.store.tables import Corpus, Job
 
 
 def stored_recipe(job: Job) -> JobRecipe:
-    """Return the job's recipe as far as it is resolved, with any models and glossary that have been pinned."""
+    """Return the job's recipe as far as it is resolved, with what has been pinned or completed in it."""
     return RECIPE.validate_python(job.resolved_recipe or job.recipe).with_values(job.pins)
 
 
@@ -33,7 +34,7 @@ def pinned_recipe(db: Session, job: Job) -> JobRecipe:
     """
     recipe = RECIPE.validate_python(job.resolved_recipe or job.recipe)
     if not inputs.pinned_models(db, job):
-        _pin_models(db, job, recipe)
+        _pin_models(db, job, stored_recipe(job))
     values = job.pins
     if job.parent_id:
         parent = stored_job(jobs.get(db, job.parent_id))
@@ -49,6 +50,7 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
     attempt = attempt_key(job.id, job.attempt)
     pinned = {name: loans.resolve(db, name) for name in inputs.pinned_models(db, job).values()}
     uploads = [files.get(db, file_id) for file_id in recipe.named("file").values()]
+    snapshot = artifacts.path(snapshots.snapshot_key(job))
     return Plan(
         job_id=job.id,
         recipe=recipe,
@@ -56,7 +58,8 @@ def make_plan(db: Session, job: Job, store: Store) -> Plan:
         corpora={name: corpora.folder(db, name, artifacts) for name in recipe.named_corpora().values()},
         checkpoints={name: artifacts.path(model.checkpoint.storage_key) for name, model in pinned.items()},
         files={upload.id: TextFile(artifacts.path(upload.storage_key), upload.name) for upload in uploads},
-        glossaries={name: _stored_glossary(db, name) for name in recipe.named("glossary").values()},
+        glossaries={name: _stored_glossary(db, job, name) for name in recipe.named("glossary").values()},
+        memories={name: MemorySnapshot(name=name, folder=snapshot) for name in recipe.named("memory").values()},
         jobs={name: _earlier_job(db, name, artifacts) for name in recipe.named("job").values()},
         labels={name: model.label for name, model in pinned.items()},
         learned_from={name: _training_corpora(db, model, artifacts) for name, model in pinned.items()},
@@ -112,8 +115,8 @@ def _validation_corpora(db: Session, model: ResolvedModel, artifacts: Artifacts)
     return {name: corpora.folder(db, name, artifacts) for name in sorted(db.scalars(still_there), key=names.index)}
 
 
-def _stored_glossary(db: Session, glossary_id: str) -> StoredGlossary:
-    return StoredGlossary.model_validate(glossaries.get(db, glossary_id), from_attributes=True)
+def _stored_glossary(db: Session, job: Job, glossary_id: str) -> StoredGlossary:
+    return StoredGlossary.model_validate(glossaries.snapshot(db, job, glossary_id), from_attributes=True)
 
 
 def _earlier_job(db: Session, job_id: str, artifacts: Artifacts) -> EarlierJob:

@@ -24,6 +24,7 @@ from tolmach.store.tables import Allocation, Worker
 from tolmach.workers.garbage_collection import clean_attempt_folder
 from tolmach.workers.planning import make_plan
 from tolmach.workers.process import JobProcess, Node
+from tolmach.workers.snapshots import ensure_snapshot
 from tolmach.workers.watcher import POLL_SECONDS, MainWatcher, Watcher
 
 log = logging.getLogger(__name__)
@@ -93,6 +94,8 @@ def _prepare(store: Store, claim: Claim) -> tuple[Plan, Node]:
     store.artifacts.require_room()
     if claim.attempt == 1 and not is_report:  # a parent's gate or report adds little, and finishes its work
         _require_share_of_storage(store)
+    for snapshot in plan.memories.values():
+        ensure_snapshot(store, claim, snapshot)
     return plan, node
 
 

@@ -8,7 +8,7 @@ from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.tasks.table import get_task
 from tolmach.store import corpora
 from tolmach.store.artifacts import Artifacts, attempt_key
-from tolmach.store.jobs import attempts, parents
+from tolmach.store.jobs import attempts, parents, snapshots
 from tolmach.store.tables import Job, JsonObject
 from tolmach.workers.planning import stored_recipe
 
@@ -26,7 +26,7 @@ def succeed(db: Session, job: Job, result: JsonObject, artifacts: Artifacts) -> 
         if job.cancel_requested:  # too late for the training, but not for the promotion
             job.state = "cancelled"
             job.finished_at = attempts.current(db, job).finished_at
-    return folders.discarded
+    return [*folders.discarded, snapshots.folder_key(job.id)]
 
 
 @dataclass

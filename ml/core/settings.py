@@ -109,6 +109,7 @@ CorpusReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "
 ModelReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "model"})]
 FileReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "file"})]
 GlossaryReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "glossary"})]
+MemoryReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "memory"})]
 AttackReference = Annotated[Reference, Field(json_schema_extra={"x-refers-to": "attack"})]
 
 

@@ -3,10 +3,11 @@
 A lookup raises `InputError` for a name that leads nowhere.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
@@ -74,6 +75,25 @@ class StoredJob:
         return self.state not in {"queued", "running"}
 
 
+@dataclass(frozen=True)
+class NamedMemory:
+    """A translation memory that is ready, without its entries."""
+
+    id: str
+    name: str
+    languages: LanguagePair
+    size: int
+
+
+class StoredEntry(NamedTuple):
+    """An entry of a translation memory, with how it came there."""
+
+    source: str
+    target: str
+    stored_at: datetime  # when this target reached the memory
+    corpus_id: str | None  # of the corpus that it is from
+
+
 class JobRecords(Protocol):
     """What the service has recorded of its jobs."""
 
@@ -126,6 +146,23 @@ class Installation(Catalog, Protocol):
 
     def pin_glossary(self, path: str, reference: str, languages: LanguagePair, /) -> None:
         """Fix the field at this path to the glossary that its name stands for in these languages."""
+
+    def memory(self, name: str, direction: LanguagePair | None = None) -> NamedMemory:
+        """Return a translation memory that is ready. With a direction, refuse one that is for another."""
+
+    def memory_entries(
+        self, name: str, since: datetime | None, except_from: Collection[str]
+    ) -> Generator[StoredEntry, None, None]:
+        """Yield the entries that a memory has got after a moment, but for those that are from these corpora."""
+
+    def add_corpus_of_memory(self, name: str, memory: NamedMemory, entries: Sequence[StoredEntry]) -> None:
+        """Store entries as a corpus, which stays if the job is queued. See `Task.max_new_corpora`."""
+
+    def corpus_created_at(self, name: str) -> datetime:
+        """Return when a corpus was added."""
+
+    def submitted_at(self, reference: str) -> datetime:
+        """Return when the job was submitted that has made a model's checkpoint."""
 
     def most_memory(self, resources: ResourceSettings) -> int | None:
         """Return the most bytes that any worker has for one process of such a job, or None if that is not known."""

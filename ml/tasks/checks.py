@@ -68,12 +68,15 @@ def check_search(catalog: Catalog, search: SearchOptions, model: str, direction:
 def check_pipeline(
     installation: Installation, settings: PipelineSettings, models: Iterable[str], direction: LanguagePair
 ) -> None:
-    """Refuse a glossary or a format that a request to these models could not have either, and pin the glossary."""
-    with errors_at("glossary" if settings.glossary else "format"):
+    """Refuse a glossary, a memory or a format that no request to these models could have, and pin the glossary."""
+    with errors_at(settings.pipeline_field):
         for name in models:
             settings.validate_model(name, is_always_raw(installation.model(name)))
         if settings.glossary:
             installation.pin_glossary("glossary", settings.glossary, direction)
+    if settings.memory:
+        with errors_at("memory"):
+            installation.memory(settings.memory, direction)
 
 
 def is_always_raw(model: StoredModel) -> bool:

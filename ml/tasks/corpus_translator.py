@@ -10,7 +10,9 @@ from typing import Self
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.events import Heartbeat, Progressed, Report
 from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.core.memory import Memory
 from tolmach.ml.data.corpora.corpus import Example
+from tolmach.ml.data.corpora.term_tables import terms_for
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.rescoring import Rescorer
 from tolmach.ml.inference.translator import Engine
@@ -19,7 +21,7 @@ from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.plan import Plan
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.ml.translation.pipeline import Pipeline
-from tolmach.ml.translation.results import Translation, WarningCode
+from tolmach.ml.translation.results import Origin, Translation, WarningCode
 
 CHUNK_SIZE = 500  # segments between reports of progress, which is enough for batches of similar length
 
@@ -32,12 +34,13 @@ class SegmentOutput:
     warnings: tuple[WarningCode, ...] = ()
     num_terms: int = 0  # of the glossary, in the source
     refusal: str | None = None  # why the segment was not translated; its text is then blank
+    origin: Origin = "model"
 
     @classmethod
     def of(cls, translation: Translation) -> Self:
         """Return what a job keeps of the pipeline's translation."""
         codes = tuple(warning.code for warning in translation.warning_details)
-        return cls(translation.text, codes, translation.num_terms)
+        return cls(translation.text, codes, translation.num_terms, origin=translation.origin)
 
 
 def count_warnings(outputs: Iterable[SegmentOutput]) -> dict[str, int]:
@@ -48,7 +51,8 @@ def count_warnings(outputs: Iterable[SegmentOutput]) -> dict[str, int]:
 class CorpusTranslator:
     """Translates segments with one of a job's models, under the job's settings.
 
-    `wrap_engine` may put something between the pipeline and the engine, such as a cache.
+    `wrap_engine` may put something between the pipeline and the engine, such as a cache. `memory` has the entries of
+    the one that the settings name.
     """
 
     def __init__(
@@ -61,6 +65,7 @@ class CorpusTranslator:
         on_gpu: bool,
         heartbeat: Heartbeat,
         wrap_engine: Callable[[Engine], Engine] | None = None,
+        memory: Memory | None = None,
     ) -> None:
         model = ServedCheckpoint(plan.checkpoints[name], "0" if on_gpu else None)  # a job sees only its own GPU
         self._rescorer = None
@@ -69,7 +74,10 @@ class CorpusTranslator:
             self._rescorer = rescoring_model.as_rescorer(search.judge, direction, heartbeat)
         self._field_names = model.signature.fields
         self._options = settings.text_options(search)
-        self._glossary = Glossary(plan.glossaries[settings.glossary].entries) if settings.glossary else None
+        self._glossary = None
+        if settings.glossary:
+            self._glossary = Glossary(*terms_for(plan.glossaries[settings.glossary].tables, direction))
+        self._memory = memory
         self._make_pipeline = partial(model.pipeline, self._options, wrap_engine, heartbeat, direction)
 
         pipeline = self._make_pipeline()
@@ -101,7 +109,7 @@ class CorpusTranslator:
         try:
             return [
                 SegmentOutput.of(translation)
-                for translation in pipeline.translate(texts, self._options, self._glossary, fields)
+                for translation in pipeline.translate(texts, self._options, self._glossary, fields, memory=self._memory)
             ]
         except UnloadableCheckpoint:
             raise

@@ -11,7 +11,9 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.signature import ModelSignature
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.corpora.screening import Screening, UnseenExamples, select_unseen, write_validation_half
+from tolmach.ml.data.corpora.term_tables import TermTable
 from tolmach.ml.data.files.lines import TextFile
+from tolmach.ml.tasks.memories import MemorySnapshot
 from tolmach.ml.tasks.recipe import JobRecipe
 from tolmach.ml.tasks.result import JsonObject
 from tolmach.ml.tasks.table import AnyRecipe
@@ -36,7 +38,7 @@ class StoredGlossary(BaseModel):
     """A glossary with all its terms."""
 
     name: str
-    entries: list[tuple[str, str]]  # each a term and its translation
+    tables: list[TermTable]
 
 
 class Plan(BaseModel):
@@ -51,6 +53,7 @@ class Plan(BaseModel):
     checkpoints: dict[str, Path] = {}
     files: dict[str, TextFile] = {}
     glossaries: dict[str, StoredGlossary] = {}
+    memories: dict[str, MemorySnapshot] = {}
     jobs: dict[str, EarlierJob] = {}
 
     # What is known of each model, by its name in the recipe:

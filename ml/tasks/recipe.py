@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # it imports this module
 # The context in which to validate a recipe that has run already, so that rules added since then are not applied.
 ALREADY_RUN = "already run"
 
-InputType = Literal["corpus", "model", "file", "glossary", "job"]
+InputType = Literal["corpus", "model", "file", "glossary", "memory", "job"]
 InputUse = Literal[
     "read",  # in any way that has no name below
     "train",  # a corpus that the job's model learns from

@@ -99,6 +99,14 @@ class Task(Generic[RecipeT, ResultT]):
         """Return the class that validates this document, which is of this kind but not yet checked."""
         return self.recipe_types[0]
 
+    def max_new_corpora(self, recipe: RecipeT) -> int:
+        """Return the most corpora that `complete` may store for this recipe."""
+        return 0
+
+    def complete(self, recipe: RecipeT, installation: Installation) -> JsonObject:
+        """Return values, by dotted path, that the recipe gets before it is checked, and that its job keeps."""
+        return {}
+
     def check(self, recipe: RecipeT, installation: Installation) -> ModelSignature | None:
         """Raise `InputError` for any mistake in the recipe that can be found without running it.
 
@@ -180,8 +188,8 @@ class Task(Generic[RecipeT, ResultT]):
     def glossary_languages(
         self, recipe: RecipeT, corpora: Mapping[str, Path], checkpoints: Mapping[str, Path]
     ) -> LanguagePair:
-        """Return the direction in which to read the recipe's glossary, given the folders of its other inputs."""
-        raise InputError(f"A job of the kind {recipe.kind!r} can use a glossary only in a service.")
+        """Return the direction in which to read the recipe's glossary or memory, given its other inputs' folders."""
+        raise InputError(f"A job of the kind {recipe.kind!r} can use a glossary or a memory only in a service.")
 
     def base_corpora(self, recipe: RecipeT, base: Path) -> tuple[list[str], list[str]]:
         """Return the training and the validation corpora of the base's own run that the job would like to read."""

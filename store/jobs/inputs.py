@@ -1,4 +1,4 @@
-"""A job's inputs as rows: each corpus, model, file, glossary and earlier job that its recipe names, and what it makes.
+"""A job's inputs as rows: each corpus, model, file, glossary, memory and job that its recipe names, and what it makes.
 
 The rows are how the service knows what needs what, so nothing here or above has to look into a stored recipe.
 """
@@ -70,6 +70,11 @@ def pin(db: Session, job: Job, pins: Mapping[str, str]) -> None:
         row = db.get_one(JobInputRow, (job.id, path))
         row.pinned = True
         _set_reference(row, reference)
+
+
+def complete(job: Job, values: Mapping[str, object]) -> None:
+    """Keep the values, by path, that a new job's recipe has got at submission. Its rows already are of that recipe."""
+    job.pins = job.pins | dict(values)
 
 
 def set_bases(db: Session, job: Job, bases: Sequence[Maker]) -> None:

@@ -24,7 +24,7 @@ def resume(tmp_path):
     (tmp_path / RECORD).write_text(json.dumps({"id": "earlier", "recipe": recorded, "corpora_sha256": []}))
     folder = RunFolder(tmp_path, resume=True)
     folder.imported.mkdir()
-    return lambda recipe: folder.plan(RECIPE.validate_python(recipe), {}, BaseCorpora(), {})
+    return lambda recipe: folder.plan(RECIPE.validate_python(recipe), {}, BaseCorpora(), {}, {})
 
 
 def test_a_tuning_that_release_0_1_0_has_recorded_resumes(resume):

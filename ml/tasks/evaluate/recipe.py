@@ -113,5 +113,4 @@ class EvaluateRecipe(JobRecipe, PipelineSettings):
                 yield JobInput("corpus", "rerank.valid", self.rerank.valid)
         if self.search.judge:
             yield JobInput("model", "search.parallel.judge", self.search.judge)
-        if self.glossary:
-            yield JobInput("glossary", "glossary", self.glossary)
+        yield from self.pipeline_inputs()

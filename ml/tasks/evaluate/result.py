@@ -4,11 +4,13 @@ from pydantic import Field
 
 from tolmach.ml.core.text_table import format_table
 from tolmach.ml.metrics.results import ComparedScore, LengthGroup, MetricScore
+from tolmach.ml.tasks.memories import UsedMemory
 from tolmach.ml.tasks.result import RAW_SCORES_NOTE, JobResult, ResultPart, list_counts
+from tolmach.ml.translation.results import Origin
 
 
 class EvaluatedSentence(ResultPart):
-    """One line of the artifact `sentences.jsonl`. Its last three lists have an item for each system."""
+    """One line of the artifact `sentences.jsonl`. Its lists from `outputs` on have an item for each system."""
 
     line: int
     source: str
@@ -16,6 +18,8 @@ class EvaluatedSentence(ResultPart):
     outputs: list[str]
     chrf: list[float]
     warnings: list[list[str]] = Field([])
+    origins: list[Origin] = Field([])
+    """Where each output came from, if the job has a memory."""
 
 
 class ChangedSentence(ResultPart):
@@ -69,6 +73,8 @@ class EvaluatedSystem(ResultPart):
     warning_counts: dict[str, int] = Field({})
     """How often each of the pipeline's warnings was given."""
     terms: TermUse | None = None
+    from_memory: int | None = None
+    """The segments that the memory has answered, if the job has one."""
     overlap: TrainingOverlap | None = None
     scores: dict[str, ComparedScore | MetricScore]
     """The score by each metric. Those of every system but the first are compared with the first's."""
@@ -84,6 +90,8 @@ class EvaluatedSystem(ResultPart):
             notes.append(f"It used {self.terms.used:,} of the {self.terms.total:,} terms in the sources.")
         elif self.terms:
             notes.append("No source has a term of the glossary.")
+        if self.from_memory is not None:
+            notes.append(f"Segments that came from the memory: {self.from_memory:,}.")
         if self.warning_counts:
             notes.append(f"Warnings: {list_counts(self.warning_counts)}.")
         return notes
@@ -107,6 +115,7 @@ class EvaluateResult(JobResult):
     raw: bool = True
     """Whether the scores are of the raw models, without the pipeline that serves them."""
     glossary: UsedGlossary | None = None
+    memory: UsedMemory | None = None
     higher_is_better: dict[str, bool] = Field({})
     """For each metric, whether a higher score is the better one."""
     systems: list[EvaluatedSystem]
@@ -117,8 +126,10 @@ class EvaluateResult(JobResult):
         rows = [[system.name, *map(_format_score, system.scores.values())] for system in self.systems]
         lines = [format_table(header, rows)]
         if any(system.model for system in self.systems):
-            glossary = f", with the glossary {self.glossary.name}" if self.glossary else ""
-            lines.append(RAW_SCORES_NOTE if self.raw else f"The scores are of what the endpoint serves{glossary}.")
+            aids = [f"the glossary {self.glossary.name}"] if self.glossary else []
+            aids += [f"the memory {self.memory.name}"] if self.memory else []
+            with_aids = f", with {' and '.join(aids)}" if aids else ""
+            lines.append(RAW_SCORES_NOTE if self.raw else f"The scores are of what the endpoint serves{with_aids}.")
         if self.left_out:
             lines.append(f"They are of {self.sentences:,} unseen sentences. Left out: {list_counts(self.left_out)}.")
         lines += (f"{system.name}: {note}" for system in self.systems for note in system.notes())

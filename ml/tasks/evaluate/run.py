@@ -33,6 +33,7 @@ from tolmach.ml.tasks.evaluate.result import (
     TrainingOverlap,
     UsedGlossary,
 )
+from tolmach.ml.tasks.memories import EvaluatedMemory, open_memory_for_test
 from tolmach.ml.tasks.plan import ARTIFACTS, Plan
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
@@ -81,7 +82,10 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, process_group: 
             systems[system] = [_System.named(system.name, [SegmentOutput(line) for line in lines])]
     segments_per_model = len(examples) + (reranker.num_segments(examples) if reranker else 0)
     progress = SegmentCounter(report, len(searches) * segments_per_model)
-    evaluator = _Evaluator(recipe, plan, direction, examples, reranker, on_gpu, progress, heartbeat)
+    memory = None
+    if recipe.memory:
+        memory = open_memory_for_test(plan.memories[recipe.memory], examples, plan.screening is not None, heartbeat)
+    evaluator = _Evaluator(recipe, plan, direction, examples, memory, reranker, on_gpu, progress, heartbeat)
     for name, search in searches.items():
         systems[name] = evaluator.translate(name, search)
 
@@ -95,6 +99,7 @@ def evaluate(recipe: EvaluateRecipe, plan: Plan, report: Report, process_group: 
         target_language=direction.target,
         raw=recipe.raw,
         glossary=glossary,
+        memory=memory.summary if memory else None,
         higher_is_better={name: get_metric(name).higher_is_better for name in recipe.metrics},
         systems=evaluator.compare([system for name in recipe.models for system in systems[name]]),
     )
@@ -108,6 +113,7 @@ class _Evaluator:
     plan: Plan
     direction: LanguagePair
     examples: list[Example]
+    memory: EvaluatedMemory | None
     reranker: Reranker | None
     on_gpu: bool
     progress: SegmentCounter
@@ -116,8 +122,9 @@ class _Evaluator:
     def translate(self, model: str, search: SearchOptions) -> list[_System]:
         """Translate the corpus with a model. Return that system, and then the reranked one if there is any."""
         wrap_engine = SearchCache().wrap if self.reranker else None
+        memory = self.memory.memory if self.memory else None
         translator = CorpusTranslator(
-            model, self.recipe, search, self.direction, self.plan, self.on_gpu, self.heartbeat, wrap_engine
+            model, self.recipe, search, self.direction, self.plan, self.on_gpu, self.heartbeat, wrap_engine, memory
         )
         started = time.perf_counter()
         outputs = translator.translate_in_chunks(self.examples, self.progress.add)
@@ -179,6 +186,9 @@ class _Evaluator:
             by_length=[],
             warnings=warnings,
         )
+        if self.memory:
+            entry.from_memory = sum(output.origin == "memory" for output in outputs)
+            entry.warnings += self.memory.warnings
         return _System(outputs, entry)
 
     def _note_overlap(self, entry: EvaluatedSystem, model: str, index: OverlapIndex) -> None:
@@ -206,6 +216,8 @@ class _Evaluator:
                     chrf=[scores[index] for scores in chrf],
                     warnings=[list(system.outputs[index].warnings) for system in systems],
                 )
+                if self.memory:
+                    row.origins = [system.outputs[index].origin for system in systems]
                 table.write(json.dumps(row.to_json(), ensure_ascii=False) + "\n")
 
     def _largest_changes(

@@ -29,13 +29,17 @@ def check_gate(
 
     directions = _check_corpora(gate, training.signature, opponent, installation)
     if gate.needs_pipeline:
-        with errors_at("gate.glossary" if gate.glossary else "gate.format"):
+        with errors_at(f"gate.{gate.pipeline_field}"):
             gate.validate_model(NEW_MODEL, training.will_be_raw())
             if opponent:
                 gate.validate_model(opponent.label, is_always_raw(opponent))
             if gate.glossary:
                 for path in gate.evaluated_corpora():
                     installation.pin_glossary("gate.glossary", gate.glossary, directions[path])
+    if gate.memory:
+        with errors_at("gate.memory"):
+            for path in gate.evaluated_corpora():
+                installation.memory(gate.memory, directions[path])
     _check_attacks(gate, training, opponent, installation)
 
     exposure = exposure_of(recipe, [opponent.pinned] if opponent else [], installation)

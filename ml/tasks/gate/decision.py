@@ -76,6 +76,7 @@ def _check_quality(gate: GateSettings, corpus: str, evaluation: StoredJob, max_l
         max_loss=max_loss,
         passed=is_significant_gain if max_loss is None else gain >= -max_loss,
         warnings=candidate.warnings,
+        memory=result.memory,
     )
 
 
@@ -90,7 +91,11 @@ def _explain_quality(check: QualityCheck) -> str:
     else:
         finding = f"not significantly better (p = {check.p_value:.3f})"
     scores = f"{check.metric} went from {before:.1f} to {check.candidate:.1f}"
-    return f"On {check.corpus}, {scores}, which is {finding}. {_describe_sentences(check)}"
+    explanation = f"On {check.corpus}, {scores}, which is {finding}. {_describe_sentences(check)}"
+    if check.memory:
+        hidden = f", without {check.memory.hidden:,} entries that are those sentences or nearly so"
+        explanation += f" Both models had the memory {check.memory.name}{hidden if check.memory.hidden else ''}."
+    return explanation
 
 
 def _check_robustness(gate: GateSettings, robustness: Robustness, attacks: Sequence[StoredJob]) -> RobustnessCheck:

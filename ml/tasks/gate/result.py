@@ -1,5 +1,6 @@
 """A gate's verdict, as it is stored with the job's result and with its version."""
 
+from tolmach.ml.tasks.memories import UsedMemory
 from tolmach.ml.tasks.result import RAW_SCORES_NOTE, JsonObject, ResultPart, with_empty_lists
 
 
@@ -30,6 +31,8 @@ class QualityCheck(GateCheck):
     p_value: float
     max_loss: float | None
     """The loss that is allowed, or null if a significant gain is required."""
+    memory: UsedMemory | None = None
+    """The memory with which both models have translated, if the gate names one."""
 
 
 class RobustnessCheck(GateCheck):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from tolmach.ml.attacks.settings import AnyTextMethod, Noise, Rate
 from tolmach.ml.core.field_errors import field_error
@@ -12,6 +12,9 @@ from tolmach.ml.metrics.table import TextMetricName
 from tolmach.ml.tasks.attack.recipe import method_inputs
 from tolmach.ml.tasks.pipeline_settings import PipelineSettings
 from tolmach.ml.tasks.recipe import JobInput
+
+# The context in which to validate the gate of a job that fills in `better_on` itself, if that is missing.
+HOLDS_OUT_TEST = "holds out a test"
 
 
 class Safeguard(Settings):
@@ -48,7 +51,8 @@ class GateSettings(PipelineSettings):
     """Serve the job's version only if it passes, on unseen sentences, against the served one or else its base."""
 
     better_on: CorpusReference | None = None
-    """The corpus on which the new version must be significantly better than its opponent."""
+    """The corpus on which the new version must be significantly better than its opponent. Automatic in a tuning on a
+    memory: some of the gained entries."""
     keeps: list[Safeguard] = Field([], max_length=10)
     """The corpora on which the new version may lose only so much."""
     withstands: list[Robustness] = Field([], max_length=10)
@@ -59,12 +63,15 @@ class GateSettings(PipelineSettings):
     """The largest p-value of the paired bootstrap that counts as better."""
 
     @model_validator(mode="after")
-    def _asks_for_a_gain(self) -> Self:
+    def _asks_for_a_gain(self, info: ValidationInfo) -> Self:
+        if info.context == HOLDS_OUT_TEST:
+            return self
         if not (self.better_on or self.withstands):
             raise field_error("Give the gate 'better_on', 'withstands' or both.")
         if self.needs_pipeline and not self.evaluated_corpora():
             raise field_error(
-                "A glossary and a format are for 'better_on' and 'keeps'. Give one of those, or leave them out."
+                "A glossary, a memory and a format are for 'better_on' and 'keeps'. Give one of those, or leave them "
+                "out."
             )
         return self
 
@@ -74,8 +81,7 @@ class GateSettings(PipelineSettings):
             yield JobInput("corpus", path, name, use="gate", for_children=True)
         for index, robustness in enumerate(self.withstands):
             yield from method_inputs(robustness.method, f"gate.withstands.{index}.method", for_children=True)
-        if self.glossary:
-            yield JobInput("glossary", "gate.glossary", self.glossary, for_children=True)
+        yield from self.pipeline_inputs("gate.", for_children=True)
 
     def corpora(self) -> dict[str, str]:
         """Return the names of all the gate's corpora, by their paths in the recipe."""

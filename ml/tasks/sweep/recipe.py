@@ -114,6 +114,10 @@ class SweepRecipe(JobRecipe):
     def _trials_can_be_compared(self) -> Self:
         if self.recipe.gate:
             raise field_error("A trial is never promoted. Move 'gate' from 'recipe' up to the sweep.")
+        if self.recipe.named("memory"):
+            raise field_error(
+                "A trial cannot tune on a memory. Tune on it once, and name the corpora that this stores."
+            )
         if self.recipe.inherits_selection_metric:
             raise field_error("The trials would take their base's metric. Give recipe.training.selection_metric.")
         if "training.seed" in self.search and not self.recipe.data.valid:

@@ -87,13 +87,18 @@ class DataSettings(Settings):
         has_weight = [entry.weight is not None for entry in self.train_entries()]
         if any(has_weight) and not all(has_weight):
             raise field_error("Give a weight to every corpus of 'train', or to none.")
-        if self.temperature and (any(has_weight) or len(self.train_entries()) == 1):
+        if self.temperature and (any(has_weight) or self.num_train_corpora == 1):
             raise field_error(
                 "A temperature sets the weights of several corpora. List those in 'train', without weights."
             )
         if self.fields and len(set(self.fields)) < len(self.fields):
             raise field_error("'fields' names a field twice. Name each once.")
         return self
+
+    @property
+    def num_train_corpora(self) -> int:
+        """The number of corpora that the job learns from."""
+        return len(self.train_entries())
 
     def train_entries(self) -> list[TrainingCorpus]:
         """Return `train` as a list, even if it is only one name."""

@@ -62,5 +62,4 @@ class TranslateRecipe(JobRecipe, PipelineSettings):
         yield JobInput("corpus", "data.text", self.data.text)
         if self.search.judge:
             yield JobInput("model", "search.parallel.judge", self.search.judge)
-        if self.glossary:
-            yield JobInput("glossary", "glossary", self.glossary)
+        yield from self.pipeline_inputs()

@@ -18,9 +18,11 @@ from tolmach.ml.tasks.translate.recipe import BACK_TRANSLATION_TAG, NEW_CORPUS, 
 from tolmach.ml.tasks.translate.result import TranslateResult
 from tolmach.ml.training.devices import choose_device
 from tolmach.ml.training.distributed.process_group import ProcessGroup
-from tolmach.ml.translation.results import WarningCode
+from tolmach.ml.translation.memory.index import IndexedMemory
+from tolmach.ml.translation.results import Origin, WarningCode
 
 _OUTPUTS = "outputs.json"
+_FROM_MEMORY = "from_memory.json"  # the positions of the outputs that came from the memory, if any did
 # Outputs with these warnings would teach a model something wrong. The values are the names in `result.dropped`.
 _HARMFUL: dict[WarningCode, str] = {"incomplete": "cut_short", "untranslated": "untranslated"}
 
@@ -36,7 +38,10 @@ def translate(
     if _earlier_part(plan, 0, raw=True):  # a corpus is of one kind throughout, even if the default has changed since
         recipe = recipe.model_copy(update={"raw": True})
     on_gpu = choose_device(recipe.resources.device, process_group).type == "cuda"
-    translator = CorpusTranslator(recipe.model, recipe, recipe.search, direction, plan, on_gpu, heartbeat)
+    memory = IndexedMemory(plan.memories[recipe.memory].read(heartbeat)) if recipe.memory else None
+    translator = CorpusTranslator(
+        recipe.model, recipe, recipe.search, direction, plan, on_gpu, heartbeat, memory=memory
+    )
     plan.report_resolved_recipe(recipe, report)
 
     parts = _translate_parts(corpus, translator, plan, report)
@@ -62,6 +67,7 @@ def translate(
         engine=translator.engine,
         raw=translator.raw,
         warning_counts=dict(pair_filter.warning_counts.most_common()),
+        from_memory=pair_filter.from_memory if recipe.memory else None,
     )
 
 
@@ -100,18 +106,23 @@ def _write_part(part: Path, outputs: list[SegmentOutput]) -> None:
         None if output.refusal else [output.text, "incomplete" not in output.warnings, *output.warnings]
         for output in outputs
     ]
+    from_memory = [position for position, output in enumerate(outputs) if output.origin == "memory"]
     with atomic_folder(part) as draft:
         (draft / _OUTPUTS).write_text(json.dumps(rows))
+        if from_memory:
+            (draft / _FROM_MEMORY).write_text(json.dumps(from_memory))
 
 
 def _read_part(part: Path) -> Iterator[SegmentOutput | None]:
     """Yield the outputs that `_write_part` has stored, with None for each that was refused."""
-    for row in json.loads((part / _OUTPUTS).read_bytes()):
+    from_memory = set(json.loads((part / _FROM_MEMORY).read_bytes())) if (part / _FROM_MEMORY).exists() else set()
+    for position, row in enumerate(json.loads((part / _OUTPUTS).read_bytes())):
         if row is None:
             yield None
         else:
             text, complete, *warnings = row
-            yield SegmentOutput(text, tuple(warnings) if complete else ("incomplete",))
+            origin: Origin = "memory" if position in from_memory else "model"
+            yield SegmentOutput(text, tuple(warnings) if complete else ("incomplete",), origin=origin)
 
 
 @dataclass
@@ -122,6 +133,7 @@ class _PairFilter:
     heartbeat: Heartbeat
     dropped: Counter[str] = field(default_factory=Counter)
     warning_counts: Counter[str] = field(default_factory=Counter)  # of the pairs that are kept
+    from_memory: int = 0  # of those pairs
 
     def usable_pairs(self, corpus: Corpus, outputs: Iterable[SegmentOutput | None]) -> Iterator[Example]:
         """Yield each source with its output, unless that was refused (None), is faulty or is blank."""
@@ -135,4 +147,5 @@ class _PairFilter:
                 self.dropped["blank"] += 1
             else:
                 self.warning_counts.update(output.warnings)
+                self.from_memory += output.origin == "memory"
                 yield Example(example.line, example.source, output.text, fields=example.fields)

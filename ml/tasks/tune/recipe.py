@@ -3,22 +3,49 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from tolmach.ml.attacks.settings import HardenSettings
 from tolmach.ml.core.field_errors import field_error
-from tolmach.ml.core.settings import ModelReference, Number, Reference, Settings, by_kind
+from tolmach.ml.core.settings import MemoryReference, ModelReference, Number, Reference, Settings, by_kind
 from tolmach.ml.families.checkpoint import ModelCheckpoint
 from tolmach.ml.families.family import TextFamily
 from tolmach.ml.families.model_section import ModelChanges
 from tolmach.ml.families.settings import LoraSettings, TextModelSettings
 from tolmach.ml.families.table import DEFAULT_FAMILY, get_text_family
 from tolmach.ml.tasks.attack.recipe import method_inputs
+from tolmach.ml.tasks.gate.settings import HOLDS_OUT_TEST, GateSettings
 from tolmach.ml.tasks.recipe import JobInput
-from tolmach.ml.tasks.train.data_settings import TrainingCorpus
+from tolmach.ml.tasks.train.data_settings import DataSettings, TrainCorpora, TrainingCorpus
 from tolmach.ml.tasks.train.recipe import BYTES_PER_VALUE, TrainingRecipe, TrainRecipe
 
 RunState = Literal["optimizer", "schedule", "best_score", "data_position"]  # what a tuning can keep of its base's run
+
+
+class TuningData(DataSettings):
+    """What to learn from, and what to validate on."""
+
+    train: TrainCorpora = Field(default_factory=list)
+    """The corpus to learn from, or a list of corpora. It may be left out beside `memory`."""
+    memory: MemoryReference | None = None
+    """A translation memory to learn from: those of its entries that the base has not learned. Some are held out for
+    validation and for a gate, unless the recipe names corpora for those."""
+    since: ModelReference | None = None
+    """A version, such as `news:3`. Only the entries that the memory has gained since its job was submitted count."""
+
+    @model_validator(mode="after")
+    def _has_something_to_learn(self) -> Self:
+        if not (self.train or self.memory):
+            raise field_error("Give 'train' a corpus to learn from, or 'memory' a translation memory.")
+        if self.since and not self.memory:
+            raise field_error("'since' chooses among the entries of a memory. Give 'memory', or leave it out.")
+        if self.memory and any(entry.weight for entry in self.train_entries()):
+            raise field_error("A memory's entries have no weight. Leave the weights out, or give a 'temperature'.")
+        return self
+
+    @property
+    def num_train_corpora(self) -> int:
+        return super().num_train_corpora + bool(self.memory)
 
 
 class TuningSettings(Settings):
@@ -53,10 +80,19 @@ class TuneRecipe(TrainingRecipe):
     kind: Literal["tune"]
     base: ModelReference
     """The model to start from, as a name (`news`), a version (`news:3`) or a checkpoint (`news@ID`)."""
+    data: TuningData
     model: ModelChanges = ModelChanges()
     tuning: TuningSettings = TuningSettings()
     harden: HardenSettings | None = None
     """Also trains on sources that an attack has perturbed, and reports how well the model then withstands it."""
+
+    @field_validator("gate", mode="wrap")
+    @classmethod
+    def _let_memory_give_test(cls, gate: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        """Accept a gate without `better_on` in a tuning on a memory, whose submission fills that in."""
+        if gate is not None and "data" in info.data and info.data["data"].memory:
+            return GateSettings.model_validate(gate, context=HOLDS_OUT_TEST)
+        return validate(gate)
 
     @model_validator(mode="after")
     def _check_report_corpus(self) -> Self:
@@ -117,6 +153,10 @@ class TuneRecipe(TrainingRecipe):
     def inputs(self) -> Iterator[JobInput]:
         yield JobInput("model", "base", self.base, use="base")
         yield from super().inputs()
+        if self.data.memory:
+            yield JobInput("memory", "data.memory", self.data.memory)
+        if self.data.since:
+            yield JobInput("model", "data.since", self.data.since)
         if self.harden:
             yield JobInput("corpus", "harden.test", self.report_corpus, use="report", for_children=True)
             yield from method_inputs(self.harden.method, "harden.method")

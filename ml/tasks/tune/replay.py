@@ -5,6 +5,7 @@ offers for that very model are used, because an imported model's names may mean 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -117,6 +118,7 @@ class BaseData:
         datasets = [self._open_replayed(entry) for entry in entries]
         sample_size = min(max(_SAMPLE_PER_NEW_PAIR * self._split.train_size, _MIN_SAMPLE), _MAX_SAMPLE)
         train = [self._draw_clean_sample(dataset, sample_size // len(datasets), heartbeat) for dataset in datasets]
+        train = _without_corrected_pairs(train, heartbeat)
         valid = []
         for direction in self._shared_directions:
             if sample := self._read_validation_pairs(direction, heartbeat):
@@ -195,6 +197,24 @@ class BaseData:
 def _contains(datasets: Iterable[Dataset], name: str, direction: LanguagePair) -> bool:
     """Return whether one of the datasets is the corpus of this name, read in this direction."""
     return any(dataset.name == name and dataset.corpus.languages.same_as(direction) for dataset in datasets)
+
+
+def _without_corrected_pairs(samples: list[DatasetSample], heartbeat: Callable[[], None]) -> list[DatasetSample]:
+    """Return the samples, of which the newest comes first, without the sources that a later one took from a memory.
+
+    A memory's newest entry wins, so neither an older entry nor an older corpus may teach its source again.
+    """
+    remaining = []
+    corrected: dict[str, set[str]] = defaultdict(set)  # by direction
+    for sample in samples:
+        corpus = sample.dataset.corpus
+        keys = corrected[str(corpus.languages)]
+        remaining += _without_sources([sample], keys) if keys else [sample]
+        if corpus.manifest.memory_id:
+            for example in corpus:
+                heartbeat()
+                keys.add(source_key(example))
+    return remaining
 
 
 def _source_keys(samples: Iterable[DatasetSample]) -> set[str]:

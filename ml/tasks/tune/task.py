@@ -21,10 +21,12 @@ from tolmach.ml.tasks.gate.comparison import advance_gate, gate_screening
 from tolmach.ml.tasks.gate.exposure import exposure_of, require_unseen
 from tolmach.ml.tasks.parent import ParentJob
 from tolmach.ml.tasks.plan import Plan
+from tolmach.ml.tasks.result import JsonObject
 from tolmach.ml.tasks.task import ScoreOrigin
 from tolmach.ml.tasks.train.checks import NEW_MODEL, ValidatedRecipe
 from tolmach.ml.tasks.train.recipe import BYTES_PER_VALUE
 from tolmach.ml.tasks.train.task import TrainingTask, check_memory, validate_with_inputs
+from tolmach.ml.tasks.tune.gains import MAX_CORPORA, tune_on_gains
 from tolmach.ml.tasks.tune.hardening_report import MIN_REPORT_SENTENCES, advance_report, report_screening
 from tolmach.ml.tasks.tune.inheritance import read_training_recipe
 from tolmach.ml.tasks.tune.recipe import TuneRecipe
@@ -42,6 +44,12 @@ class TuneTask(TrainingTask[TuneRecipe, TuneResult]):
     result_type = TuneResult
     model_corpora_use = "copy"  # it replays its base's pairs, and validates on them
     activity = "Tuning"
+
+    def max_new_corpora(self, recipe: TuneRecipe) -> int:
+        return MAX_CORPORA if recipe.data.memory else 0
+
+    def complete(self, recipe: TuneRecipe, installation: Installation) -> JsonObject:
+        return tune_on_gains(recipe, recipe.data.memory, installation) if recipe.data.memory else {}
 
     def check(self, recipe: TuneRecipe, installation: Installation) -> ModelSignature:
         validated = _check_tuning(recipe, installation)

@@ -3,6 +3,7 @@
 from tests.api.problems import refusal
 from tests.store.rows import add_worker
 from tests.support import toys
+from tolmach.api.jobs.new_corpora import NewCorpora
 from tolmach.api.jobs.submission import DatabaseInstallation
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.tasks.table import RECIPE
@@ -17,7 +18,7 @@ def test_the_largest_device_that_the_job_could_get_decides(store):
     def fits(**resources):
         try:
             with store.transaction() as db:
-                installation = DatabaseInstallation(db, store.artifacts, key=None)
+                installation = DatabaseInstallation(NewCorpora(db, store.artifacts, {}), store.artifacts, key=None)
                 check_memory(recipe({}, resources=resources), 10**8, installation)  # 1.6 GB
         except InputError:
             return False
