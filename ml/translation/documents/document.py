@@ -5,16 +5,28 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.core.matching import literal_key
+from tolmach.ml.core.memory import Memory
+from tolmach.ml.translation.documents.xliff_inline import TagSpelling
 from tolmach.ml.translation.markup.formats import parse_markup
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
 from tolmach.ml.translation.passages import OBJECT_CHAR, passages_of
-from tolmach.ml.translation.results import Translation, TranslationWarning, WarningCode
+from tolmach.ml.translation.results import (
+    Match,
+    Origin,
+    TranslatedPassage,
+    Translation,
+    TranslationWarning,
+    WarningCode,
+)
+
+ReviewState = Literal["unreviewed", "accepted", "edited"]
 
 LINE_BREAK = re.compile(r"\r\n?|\n")
 
@@ -40,18 +52,44 @@ class TranslationUnit:
     line: int  # of the file, on which it starts
     id: str | None = None  # its msgid, or its id in XLIFF
     syntax: MessageSyntax = field(default_factory=MessageSyntax)
+    plural: "PluralForm | None" = None
+
+
+class PluralForm(NamedTuple):
+    """What a unit must know of its message if it is one of that message's plural forms."""
+
+    msgid_plural: str  # against whose arguments `msgfmt` checks every form
+    is_for_one_number: bool  # and so may leave that number out
+
+
+class Provenance(NamedTuple):
+    """Where a translation has come from, how good it is estimated to be, and what a reviewer has made of it."""
+
+    origin: Origin = "model"
+    confidence: float = 0.0
+    is_context_match: bool = False  # a memory has it, as it is, for the very same source and context
+    state: ReviewState = "unreviewed"
+
+    @property
+    def needs_review(self) -> bool:
+        """Whether nobody has approved this translation for this message, either here or by way of a memory."""
+        return self.state == "unreviewed" and not self.is_context_match
 
 
 class UnitTranslation(NamedTuple):
-    """The translation of one unit: its text and its warnings."""
+    """The translation of one unit: its text, its warnings, and what a reviewer is shown beside it."""
 
     text: str
     warnings: Sequence[TranslationWarning]
+    provenance: Provenance = Provenance()
+    matches: Sequence[Match] = ()
+    passages: Sequence[TranslatedPassage] = ()
 
     @classmethod
     def of(cls, translation: Translation) -> Self:
         """Return what a document needs of the pipeline's answer."""
-        return cls(translation.text, translation.warning_details)
+        provenance = Provenance(translation.origin, translation.confidence)
+        return cls(translation.text, translation.warning_details, provenance, translation.matches, translation.passages)
 
 
 class DocumentWarning(BaseModel):
@@ -94,6 +132,8 @@ class TranslatableDocument(ABC):
     """A file of one format, which gives its text as units and writes itself anew with their translations."""
 
     options = TextOptions()
+    has_messages = False  # True if each unit is a segment of the review, and False if each of a unit's blocks is
+    has_inline_codes = False  # True if its units have the tags of `xliff_inline`
 
     def __init__(self, file: DecodedFile) -> None:
         self.name = file.name
@@ -112,6 +152,11 @@ class TranslatableDocument(ABC):
     @abstractmethod
     def units(self, languages: LanguagePair) -> list[TranslationUnit]:
         """Return the texts that are to be translated in this direction, in order."""
+
+    @staticmethod
+    def usable(text: str, translation: UnitTranslation) -> UnitTranslation:
+        """Return the translation of a unit's text as the format can take it, which as a rule is as it is."""
+        return translation
 
     def write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         """Return the file with a translation for each of its `units`. A document is written once."""
@@ -145,12 +190,30 @@ def translate_units(
     options: TextOptions,
     languages: LanguagePair,
     translate: Callable[[list[str], list[MessageSyntax]], list[Translation]],
+    memory: Memory | None = None,
 ) -> list[UnitTranslation]:
-    """Return a translation for each unit. A broken message is copied with a warning, and costs the others nothing."""
+    """Return a translation for each unit. A broken message is copied with a warning, and costs the others nothing.
+
+    `memory` is the one that `translate` uses. It is asked which of its matches were made for these very messages.
+    """
     copies = [_copy_if_broken(unit, options, languages) for unit in units]
     intact = [unit for unit, copy in zip(units, copies, strict=True) if copy is None]
     translations = iter(translate([unit.text for unit in intact], [unit.syntax for unit in intact]))
-    return [copy or UnitTranslation.of(next(translations)) for copy in copies]
+    results = [copy or UnitTranslation.of(next(translations)) for copy in copies]
+    if memory is not None and options.format == "text":
+        _mark_context_matches(units, results, memory)
+    return results
+
+
+def _mark_context_matches(units: Sequence[TranslationUnit], results: list[UnitTranslation], memory: Memory) -> None:
+    """Mark each result that is word for word a memory's entry for the same source and context, and has no warning."""
+    indexes = [i for i, result in enumerate(results) if result.provenance.origin == "memory" and not result.warnings]
+    queries = [(units[index].text, units[index].syntax.context) for index in indexes]
+    for index, (text, context), entries in zip(indexes, queries, memory.exact_entries(queries), strict=True):
+        spelling, result = TagSpelling(text), results[index]
+        pair = literal_key(spelling.source), literal_key(spelling.shown(result.text))
+        if any((literal_key(e.source), literal_key(e.target)) == pair and e.context == context for e in entries):
+            results[index] = result._replace(provenance=result.provenance._replace(is_context_match=True))
 
 
 def _copy_if_broken(unit: TranslationUnit, options: TextOptions, languages: LanguagePair) -> UnitTranslation | None:

@@ -1,4 +1,4 @@
-"""gettext catalogues. Each entry that lacks a translation gets a fuzzy one, and all others stay as they are spelt."""
+"""gettext catalogues. Each entry that lacks a translation gets one, and all others stay as they are spelt."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.core.memory_entries import plural_context
 from tolmach.ml.translation.documents.accelerator_marks import MARKS, AcceleratorMark, infer_mark
 from tolmach.ml.translation.documents.document import (
     DecodedFile,
     DocumentWarning,
+    PluralForm,
+    Provenance,
     TranslatableDocument,
     TranslatedDocument,
     TranslationUnit,
@@ -27,7 +30,7 @@ from tolmach.ml.translation.documents.po_syntax import (
 from tolmach.ml.translation.options import MessageSyntax
 from tolmach.ml.translation.results import TranslationWarning
 
-_WARNING_PREFIX = "# Tolmach: "  # a translator's comment, which `msgmerge` keeps
+_COMMENT_PREFIX = "# Tolmach: "  # a translator's comment, which `msgmerge` keeps
 _FORMAT_FLAG = re.compile(r"(?<!\S)(?!no-|impossible-)(?:possible-)?(\S+)-format(?!\S)")
 _QT_FORMATS = frozenset(["qt", "qt-plural", "kde", "kde-kuit"])
 # Messages by which GNOME and KDE ask the translator for a name or a setting. Their copies mean the default.
@@ -45,6 +48,8 @@ class _IncompleteEntry:
 
 class PoDocument(TranslatableDocument):
     """A gettext catalogue or template, in which each empty `msgstr` is a unit."""
+
+    has_messages = True
 
     def __init__(self, file: DecodedFile) -> None:
         super().__init__(file)
@@ -106,16 +111,16 @@ class PoDocument(TranslatableDocument):
         """Yield each entry that has an empty `msgstr`, with a unit for each of its empty forms."""
         mark = self._accelerator_mark()
         for entry in self._entries:
-            syntax = MessageSyntax(_formats(entry), mark, from_program=True)
+            syntax = MessageSyntax(_formats(entry), mark, from_program=True, context=entry.value("msgctxt"))
             units: dict[str, TranslationUnit] = {}
             keywords = [f"msgstr[{form}]" for form in range(len(rule.numbers))] if entry.is_plural else ["msgstr"]
             for form, keyword in enumerate(keywords):
                 if entry.value(keyword):
                     continue
-                source, count = entry.msgid, None
                 if entry.is_plural:
-                    source, count = rule.source(form, entry.msgid, entry.value("msgid_plural") or source, syntax)
-                units[keyword] = TranslationUnit(source, entry.line, entry.msgid, replace(syntax, count=count))
+                    units[keyword] = _plural_unit(entry, form, rule, syntax)
+                else:
+                    units[keyword] = TranslationUnit(entry.msgid, entry.line, entry.msgid, syntax)
             if units:
                 yield _IncompleteEntry(entry, keywords, units)
 
@@ -163,17 +168,25 @@ class PoDocument(TranslatableDocument):
     def _write_entry(
         self, incomplete: _IncompleteEntry, msgstrs: dict[str, UnitTranslation], warnings: list[DocumentWarning]
     ) -> str:
-        """Return an entry's text with its new `msgstrs`, marked fuzzy, and with the warnings as comments."""
+        """Return an entry's text with its new `msgstrs`, and their origins, scores and warnings as comments.
+
+        It is fuzzy if any of them needs a review, or if it has other forms, which were fuzzy.
+        """
         entry = incomplete.entry
         comments = [
-            line for line in entry.comments if not is_flag_comment(line) and not line.startswith(_WARNING_PREFIX)
+            line for line in entry.comments if not is_flag_comment(line) and not line.startswith(_COMMENT_PREFIX)
         ]
-        lines = [
-            *(_WARNING_PREFIX + warning.note() for warning in warnings),
-            *(line for line in comments if not line.startswith("#|")),
-            "#, " + ", ".join(dict.fromkeys(["fuzzy", *entry.flags])),
-            *(line for line in comments if line.startswith("#|")),  # the previous source comes last
-        ]
+        has_fuzzy_forms = "fuzzy" in entry.flags and len(msgstrs) < len(incomplete.keywords)
+        is_fuzzy = has_fuzzy_forms or any(msgstr.provenance.needs_review for msgstr in msgstrs.values())
+        flags = ["fuzzy"] * is_fuzzy + [flag for flag in dict.fromkeys(entry.flags) if flag != "fuzzy"]
+        notes = [warning.note() for warning in warnings]
+        if _is_translatable(entry):
+            notes += [_provenance_note(keyword, msgstr.provenance) for keyword, msgstr in msgstrs.items()]
+        lines = [_COMMENT_PREFIX + note for note in notes] + [line for line in comments if not line.startswith("#|")]
+        if flags:
+            lines.append("#, " + ", ".join(flags))
+        if is_fuzzy:  # the previous source comes last
+            lines += [line for line in comments if line.startswith("#|")]
         for keyword, field in entry.fields.items():
             if not keyword.startswith("msgstr"):
                 lines.append(self._text[field.start : field.end])
@@ -187,6 +200,23 @@ class PoDocument(TranslatableDocument):
         if any(field.value for field in surplus):
             lines.append(self._text[surplus[0].start : entry.end])
         return "\n".join(lines)
+
+
+def _plural_unit(entry: CatalogEntry, form: int, rule: PluralRule, syntax: MessageSyntax) -> TranslationUnit:
+    """Return the unit for one plural form. Several forms may have one source, so its number joins its context."""
+    plural = entry.value("msgid_plural") or entry.msgid
+    source, count = rule.source(form, entry.msgid, plural, syntax)
+    syntax = replace(syntax, count=count, context=plural_context(syntax.context, form))
+    return TranslationUnit(source, entry.line, entry.msgid, syntax, PluralForm(plural, len(rule.numbers[form]) == 1))
+
+
+def _provenance_note(keyword: str, provenance: Provenance) -> str:
+    """Return the comment on where a `msgstr` has come from, such as `origin=model score=0.62`."""
+    form = "" if keyword == "msgstr" else f"{keyword} "
+    if provenance.state == "edited":
+        return f"{form}origin=reviewer"
+    review = " accepted" if provenance.state == "accepted" else ""
+    return f"{form}origin={provenance.origin} score={provenance.confidence:.2f}{review}"
 
 
 def _formats(entry: CatalogEntry) -> frozenset[str]:

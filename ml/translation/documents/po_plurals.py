@@ -66,15 +66,15 @@ class PluralRule:
         if 1 not in numbers or (len(self.numbers) == 1 and other_number is not None):
             return plural, other_number
         if other_number is None:
-            return (singular if _may_stand_for(singular, plural, syntax) else plural), 1
+            return (singular if may_stand_for(singular, plural, syntax) else plural), 1
         # `%d file` serves 21 as well as 1, and `One file` does not.
         has_same_arguments = sorted(_arguments(singular, syntax)) == sorted(_arguments(plural, syntax))
-        if has_same_arguments and _may_stand_for(singular, plural, syntax):
+        if has_same_arguments and may_stand_for(singular, plural, syntax):
             return singular, 1
         return plural, other_number
 
 
-def _may_stand_for(singular: str, plural: str, syntax: MessageSyntax) -> bool:
+def may_stand_for(singular: str, plural: str, syntax: MessageSyntax) -> bool:
     """Return whether `msgfmt`, which checks every form against `msgid_plural`, accepts the singular's arguments.
 
     The form for 1 may add none. Most formats let it leave one out: the last, if their places or numbers count.

@@ -1,4 +1,4 @@
-"""Translating XLIFF 1.2 and 2 by segments. What is translated or locked stays, and what is new is marked for review."""
+"""Translating XLIFF 1.2 and 2 by segments. What is translated or locked stays, and what is new says its origin."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -23,10 +23,12 @@ from tolmach.ml.translation.documents.languages import declares_language
 from tolmach.ml.translation.documents.xliff_inline import (
     OPTIONS,
     InlineContent,
+    inline_codes,
+    is_well_nested,
     without_controls,
     without_tags,
 )
-from tolmach.ml.translation.documents.xliff_writers import UnitWriter, Version1Writer, Version2Writer, note_prefix
+from tolmach.ml.translation.documents.xliff_writers import Version1Writer, Version2Writer, WrittenSegment, note_prefix
 from tolmach.ml.translation.options import MessageSyntax
 from tolmach.ml.translation.results import TranslationWarning
 
@@ -35,6 +37,7 @@ class XliffDocument(TranslatableDocument):
     """An XLIFF file, of which each segment that needs a translation is a unit for the pipeline."""
 
     options = OPTIONS
+    has_messages = has_inline_codes = True
 
     def __init__(self, file: DecodedFile) -> None:
         super().__init__(file)
@@ -54,12 +57,21 @@ class XliffDocument(TranslatableDocument):
         return translations
 
     def units(self, languages: LanguagePair) -> list[TranslationUnit]:
-        syntax = MessageSyntax(accelerator=infer_mark(self.source_texts()))
+        mark = infer_mark(self.source_texts())
         return [
-            TranslationUnit(content.text, line_of(segment.source), unit.id, syntax)
+            TranslationUnit(
+                content.text, line_of(segment.source), unit.id, MessageSyntax(accelerator=mark, context=unit.name)
+            )
             for unit, segments in self._untranslated.items()
             for segment, content in segments
         ]
+
+    @staticmethod
+    def usable(text: str, translation: UnitTranslation) -> UnitTranslation:
+        """Return the translation with readable warnings, or a copy of the source if its codes cannot be written."""
+        if not is_well_nested(translation.text) or not set(inline_codes(translation.text)) <= set(inline_codes(text)):
+            translation = UnitTranslation(text, [TranslationWarning.of("untranslated", 0, len(text), text)])
+        return translation._replace(warnings=[_readable(warning, text) for warning in translation.warnings])
 
     def _write(self, translations: Sequence[UnitTranslation], languages: LanguagePair) -> TranslatedDocument:
         attribute = self._tree.version.target_language
@@ -71,12 +83,18 @@ class XliffDocument(TranslatableDocument):
         warnings: list[DocumentWarning] = []
         for unit, segments in self._untranslated.items():
             writer = writer_type(unit.element)
-            notes = []
+            notes, written = [], []
             for segment, content in segments:
-                segment_warnings = self._fill(writer, unit, segment, content, next(remaining))
+                translation = self.usable(content.text, next(remaining))
+                target = writer.open_target(segment)
+                content.fill(target, translation.text, needs_unique_ids=self._tree.version is VERSION_2)
+                written.append(WrittenSegment(segment, target, translation.provenance))
+                line = line_of(segment.source)
+                segment_warnings = [DocumentWarning.of(warning, line, unit.id) for warning in translation.warnings]
                 notes += [note_prefix(segment) + warning.note() for warning in segment_warnings]
                 warnings += segment_warnings
             writer.replace_notes([segment for segment, _ in segments], notes)
+            writer.mark(written, is_whole_unit=len(written) == len(unit.segments))
         content_bytes = etree.tostring(self._tree.root.getroottree(), encoding="UTF-8", xml_declaration=True)
         return TranslatedDocument(content_bytes + b"\n", warnings)
 
@@ -89,24 +107,6 @@ class XliffDocument(TranslatableDocument):
                 if segment.needs_translation:
                     untranslated.setdefault(unit, []).append((segment, InlineContent(segment.source)))
         return untranslated
-
-    def _fill(
-        self,
-        writer: UnitWriter,
-        unit: XliffUnit,
-        segment: XliffSegment,
-        content: InlineContent,
-        translation: UnitTranslation,
-    ) -> list[DocumentWarning]:
-        """Write a segment's translation, and return its warnings."""
-        if not content.is_well_nested(translation.text):
-            warning = TranslationWarning.of("untranslated", 0, len(content.text), translatable_text(segment.source))
-            translation = UnitTranslation(content.text, [warning])
-        content.fill(writer.open_target(segment), translation.text, needs_unique_ids=self._tree.version is VERSION_2)
-        return [
-            DocumentWarning.of(_readable(warning, content), line_of(segment.source), unit.id)
-            for warning in translation.warnings
-        ]
 
 
 def _parse(file: DecodedFile) -> Element:
@@ -121,11 +121,11 @@ def _parse(file: DecodedFile) -> Element:
     return root
 
 
-def _readable(warning: TranslationWarning, content: InlineContent) -> TranslationWarning:
+def _readable(warning: TranslationWarning, text: str) -> TranslationWarning:
     """Return the warning without our own tags in its subject."""
     subject = warning.subject
-    if "xliff" in subject:
-        subject = without_tags(content.text[warning.start : warning.end])
+    if "xliff" in subject and warning.start < warning.end:
+        subject = without_tags(text[warning.start : warning.end])
     readable = TranslationWarning.of(warning.code, warning.start, warning.end, without_controls(subject))
     if warning.code == "untranslated":  # its message may give a reason
         readable.message = without_controls(without_tags(warning.message))

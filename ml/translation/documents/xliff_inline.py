@@ -4,6 +4,8 @@ The text is plain, because what XLIFF holds is a message like any other: it may 
 syntax, and HTML that XLIFF has escaped. Its inline codes become tags of our own, each with a number:
 
     Click <g id="b">here</g><x id="7"/>    becomes    Click <xliff-pair n='0'>here</xliff-pair><xliff-code n='1'/>
+
+Those names occur in no real text. Reviewers and memories get shorter ones: `Click <g id="1">here</g><x id="2"/>`.
 """
 
 import copy
@@ -12,6 +14,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import takewhile
 
+from tolmach.ml.core.errors import InputError
 from tolmach.ml.data.files.xml import XML_SPACE, Element, inherited, local_name
 from tolmach.ml.data.formats.xliff.codes import find_pairs, holds_text, is_break, is_link
 from tolmach.ml.translation.options import TextOptions
@@ -24,6 +27,8 @@ _LIKE_OUR_TAG = re.compile(r"</?xliff-|__xliff_")
 # An attribute of escaped HTML may hold a code, which must not look like a tag there.
 _ESCAPED_TAG = re.compile(rf"<(?!xliff-)\w++\s[^<>=]*+=(?:[^<>]|{_LONE_TAG.pattern})*+>")
 _CODE_IN_ATTRIBUTE = re.compile(r"__xliff_(\d+)__")
+_SHOWN_TAG = re.compile(r"""<(?P<name>[gx]) id=["']?(?P<id>[0-9]{1,9})["']? ?(?P<empty>/?)>|</g>""")
+_LIKE_SHOWN_TAG = re.compile(r"<[gx] id=|</g>")
 _WHITE_SPACE = re.compile(r"[ \t\r\n]+")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -44,21 +49,6 @@ class InlineContent:
         self._codes: list[_InlineCode] = []
         flat_text = self._flatten(source)
         self.text = _ESCAPED_TAG.sub(lambda tag: _LONE_TAG.sub(r"__xliff_\1__", tag[0]), flat_text)
-
-    def is_well_nested(self, translation: str) -> bool:
-        """Return whether each of our pairs in a translation opens before it closes.
-
-        That fails only where they cross the pairs of escaped HTML, so that the pipeline took them for lone tags.
-        """
-        depth = 0
-        for tag in _OUR_TAG.finditer(translation):
-            if tag["pair"]:
-                depth += 1
-            elif not tag["lone"]:
-                depth -= 1
-            if depth < 0:
-                return False
-        return depth == 0
 
     def fill(self, target: Element, translation: str, needs_unique_ids: bool) -> None:
         """Replace the target's content by a translation of `text`, with a copy of the source's code for each tag.
@@ -134,6 +124,82 @@ class InlineContent:
         """Remember a code, and return the number for its tag."""
         self._codes.append(code)
         return len(self._codes) - 1
+
+
+class TagSpelling:
+    """Turns the tags of one flattened source, and of its translations, into those that people see, and back.
+
+    A text without codes stays as it is, and so does one whose own words look like the shorter tags.
+    """
+
+    def __init__(self, flat_source: str) -> None:
+        self._flat_source = flat_source
+        self._tags = {int(tag["pair"] or tag["lone"]): tag[0] for tag in _opening_and_lone_tags(flat_source)}
+        self._is_shortened = bool(self._tags) and not _LIKE_SHOWN_TAG.search(flat_source)
+        self.source = self.shown(flat_source)
+
+    def shown(self, flat_text: str) -> str:
+        """Return a flattened text with the tags that people see."""
+        return _OUR_TAG.sub(_shown_tag, flat_text) if self._is_shortened else flat_text
+
+    def flat(self, shown_text: str) -> str:
+        """Return a translation with our own tags. Raise `InputError` for a code that the source does not have."""
+        if not self._is_shortened:
+            return shown_text
+        closing_tags: list[str] = []
+
+        def our_tag(shown: re.Match[str]) -> str:
+            if not shown["id"]:
+                if not closing_tags:
+                    raise InputError("The translation has a </g> that closes nothing. Put it after its <g>.")
+                return closing_tags.pop()
+            tag = self._tags.get(int(shown["id"]) - 1, "")
+            is_lone = tag.endswith("/>")
+            if not tag or (shown["name"], shown["empty"]) != (("x", "/") if is_lone else ("g", "")):
+                raise InputError(f"The translation has {shown[0]}, which its source has not. Remove it.")
+            if not is_lone:
+                closing_tags.append(f"</{tag[1:].partition(' ')[0]}>")
+            return tag
+
+        flat_text = _SHOWN_TAG.sub(our_tag, shown_text)
+        if closing_tags:
+            raise InputError("The translation has a <g> that is never closed. Add its </g>.")
+        if broken := _LIKE_SHOWN_TAG.search(flat_text):
+            raise InputError(f"The translation has a broken tag at {broken[0]}. Copy it from the source.")
+        return flat_text
+
+
+def inline_codes(flat_text: str) -> list[str]:
+    """Return every code of a flattened text as it is spelt there, with anything that only looks like one."""
+    codes = [tag[0] for tag in _opening_and_lone_tags(flat_text)]
+    codes += [code[0] for code in _CODE_IN_ATTRIBUTE.finditer(flat_text)]
+    return codes + _LIKE_OUR_TAG.findall(without_tags(flat_text))
+
+
+def is_well_nested(translation: str) -> bool:
+    """Return whether each of our pairs in a translation opens before it closes.
+
+    The pipeline's do, unless they cross the pairs of escaped HTML, so that it took them for lone tags.
+    """
+    depth = 0
+    for tag in _OUR_TAG.finditer(translation):
+        if tag["pair"]:
+            depth += 1
+        elif not tag["lone"]:
+            depth -= 1
+        if depth < 0:
+            return False
+    return depth == 0
+
+
+def _opening_and_lone_tags(flat_text: str) -> list[re.Match[str]]:
+    return [tag for tag in _OUR_TAG.finditer(flat_text) if tag["pair"] or tag["lone"]]
+
+
+def _shown_tag(tag: re.Match[str]) -> str:
+    if tag["pair"]:
+        return f'<g id="{int(tag["pair"]) + 1}">'
+    return f'<x id="{int(tag["lone"]) + 1}"/>' if tag["lone"] else "</g>"
 
 
 def without_tags(flat_text: str) -> str:

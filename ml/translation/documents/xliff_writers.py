@@ -1,15 +1,54 @@
-"""Writing into a unit of XLIFF 1.2 or 2: where a segment's translation goes, and where the notes about it go."""
+"""Writing into a unit of XLIFF 1.2 or 2: where a segment's translation goes, and its notes, state, origin and score.
+
+Both versions keep origin and score on a candidate translation, which repeats the target: XLIFF 1.2 in an `alt-trans`,
+and XLIFF 2 in a `match` of its Translation Candidates module.
+"""
 
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
+
+from lxml import etree
 
 from tolmach.ml.data.files.xml import XML_SPACE, Element, children, first_child, local_name
 from tolmach.ml.data.formats.xliff import states
-from tolmach.ml.data.formats.xliff.model import XliffPair, XliffSegment, segment_markers
+from tolmach.ml.data.formats.xliff.model import ADDED_ID_PREFIX, XliffPair, XliffSegment, segment_markers
+from tolmach.ml.data.formats.xliff.states import Marking
+from tolmach.ml.translation.documents.document import Provenance
 
 _NOTE_AUTHOR = "tolmach"
+_ORIGIN_PREFIX = "tolmach:"
+_MATCHES_NAMESPACE = "urn:oasis:names:tc:xliff:matches:2.0"
+_DATA_REFERENCES = ("dataRef", "dataRefStart", "dataRefEnd")
+
+
+class WrittenSegment(NamedTuple):
+    """A segment whose translation has been written."""
+
+    segment: XliffSegment
+    target: Element
+    provenance: Provenance
+
+    @property
+    def marking(self) -> Marking:
+        """How far the file is to say that the translation can be trusted."""
+        if self.provenance.state != "unreviewed":
+            return Marking.REVIEWED
+        if self.provenance.is_context_match:
+            return Marking.CONTEXT_MATCH
+        return Marking.EXACT_MATCH if self.provenance.origin == "memory" else Marking.MACHINE
+
+    @property
+    def origin(self) -> str:
+        """The name of what has made the translation, such as `tolmach:memory`."""
+        return _ORIGIN_PREFIX + self.provenance.origin
+
+    @property
+    def percent(self) -> str:
+        """Its confidence, from 0 to 100."""
+        return str(round(100 * self.provenance.confidence))
 
 
 class UnitWriter(ABC):
@@ -20,7 +59,14 @@ class UnitWriter(ABC):
 
     @abstractmethod
     def open_target(self, segment: XliffSegment) -> Element:
-        """Return the element for a segment's translation, which is made if need be, and marked for review."""
+        """Return the element for a segment's translation, which is made if need be."""
+
+    @abstractmethod
+    def mark(self, written: Sequence[WrittenSegment], is_whole_unit: bool) -> None:
+        """Give the segments their states, and in place of our earlier candidates one with the origin and the score.
+
+        A translation that a reviewer has edited is theirs, and has no candidate.
+        """
 
     @abstractmethod
     def replace_notes(self, segments: Sequence[XliffSegment], notes: Sequence[str]) -> None:
@@ -39,12 +85,30 @@ class Version1Writer(UnitWriter):
         self._target = _target_after(source)
 
     def open_target(self, segment: XliffSegment) -> Element:
-        states.mark_trans_unit_for_review(self._unit, self._target)
         if segment.source is self._source:
             return self._target
-        if (definition := self._pair.trados_definitions.get(segment.label)) is not None:
-            states.mark_trados_segment_for_review(definition)
         return self._target_markers[segment.label]
+
+    def mark(self, written: Sequence[WrittenSegment], is_whole_unit: bool) -> None:
+        least_trusted = min((each.marking for each in written), key=lambda marking: marking.value)
+        states.mark_trans_unit(self._unit, self._target, least_trusted, is_whole_unit)
+        mids = {self._mid(each.segment) for each in written}
+        for candidate in children(self._unit, "alt-trans"):
+            if _is_ours(candidate) and candidate.get("mid", "") in mids:
+                _remove(candidate)
+        for each in reversed(written):
+            if (definition := self._pair.trados_definitions.get(each.segment.label)) is not None:
+                states.mark_trados_segment(definition, each.marking)
+            if each.provenance.state != "edited":
+                candidate = _add_after(self._target, "alt-trans")
+                if mid := self._mid(each.segment):
+                    candidate.set("mid", mid)
+                candidate.attrib.update({"origin": each.origin, "match-quality": each.percent})
+                _add_copy(candidate, _in_namespace_of(self._target, "target"), each.target)
+
+    def _mid(self, segment: XliffSegment) -> str:
+        """Return the `mid` by which a candidate refers to the segment, which is empty for the whole unit."""
+        return "" if segment.source is self._source else segment.source.get("mid", "")
 
     def replace_notes(self, segments: Sequence[XliffSegment], notes: Sequence[str]) -> None:
         _remove_notes([note for note in children(self._unit, "note") if note.get("from") == _NOTE_AUTHOR], segments)
@@ -73,10 +137,44 @@ class Version2Writer(UnitWriter):
     """Writes into a `unit`, in which each segment has a `target` of its own and all share one list of `notes`."""
 
     def open_target(self, segment: XliffSegment) -> Element:
-        element = segment.source.getparent()
-        assert element is not None
-        states.mark_segment_for_review(element)
         return _target_after(segment.source)
+
+    def mark(self, written: Sequence[WrittenSegment], is_whole_unit: bool) -> None:
+        holder = self._unit.find(f"{{{_MATCHES_NAMESPACE}}}matches")
+        if holder is None:  # modules come first
+            holder = self._unit.makeelement(f"{{{_MATCHES_NAMESPACE}}}matches", nsmap={"mtc": _MATCHES_NAMESPACE})
+            holder.tail = _indent_of(self._unit[0])
+            self._unit.insert(0, holder)
+        earlier = {match.get("ref"): match for match in children(holder, "match") if _is_ours(match)}
+        taken_ids = {element.get("id") for element in self._unit.iter("{*}*")}
+        for each in written:
+            element = each.target.getparent()
+            assert element is not None
+            states.mark_segment(element, each.marking)
+            if (match := earlier.pop(f"#{element.get('id')}", None)) is not None:
+                _remove(match)
+            if each.provenance.state != "edited":
+                if not element.get("id"):
+                    element.set("id", _new_segment_id(each.segment, taken_ids))
+                self._add_match(holder, each, f"#{element.get('id')}")
+        if not children(holder, "match"):  # it may not be empty
+            _remove(holder)
+
+    def _add_match(self, holder: Element, written: WrittenSegment, reference: str) -> None:
+        """Add a segment's candidate, with copies of its source, its target and the original data of their codes."""
+        match_type = {"memory": "tm", "model": "mt"}[written.provenance.origin]
+        attributes = {"ref": reference, "type": match_type, "origin": written.origin, "matchQuality": written.percent}
+        match = etree.SubElement(holder, f"{{{_MATCHES_NAMESPACE}}}match", attributes)
+        source = written.segment.source
+        data_ids = dict.fromkeys(code.get(name) for code in source.iter("{*}*") for name in _DATA_REFERENCES)
+        if data := [self._original_data[data_id] for data_id in data_ids if data_id in self._original_data]:
+            etree.SubElement(match, _in_namespace_of(source, "originalData")).extend(map(copy.deepcopy, data))
+        _add_copy(match, source.tag, source)
+        _add_copy(match, written.target.tag, written.target)
+
+    @cached_property
+    def _original_data(self) -> dict[str | None, Element]:
+        return {data.get("id", ""): data for data in self._unit.iterfind("{*}originalData/{*}data")}
 
     def replace_notes(self, segments: Sequence[XliffSegment], notes: Sequence[str]) -> None:
         holder = first_child(self._unit, "notes")
@@ -106,11 +204,38 @@ def _remove_notes(notes: Sequence[Element], segments: Sequence[XliffSegment]) ->
     """Remove those of the notes that are about one of the segments. A warning's code in brackets ends the prefix."""
     prefixes = {note_prefix(segment) for segment in segments}
     for note in notes:
-        parent = note.getparent()
-        if parent is not None and (note.text or "").partition("[")[0] in prefixes:
-            if (previous := note.getprevious()) is not None:
-                previous.tail = note.tail
-            parent.remove(note)
+        if (note.text or "").partition("[")[0] in prefixes:
+            _remove(note)
+
+
+def _remove(element: Element) -> None:
+    """Remove an element, and leave what follows it indented as it was."""
+    parent = element.getparent()
+    assert parent is not None
+    if (previous := element.getprevious()) is not None:
+        previous.tail = element.tail
+    parent.remove(element)
+
+
+def _new_segment_id(segment: XliffSegment, taken_ids: set[str | None]) -> str:
+    """Return an id that nothing in the unit has, for a segment that a candidate must refer to."""
+    segment_id = f"{ADDED_ID_PREFIX}{segment.label or 1}"
+    while segment_id in taken_ids:
+        segment_id = ADDED_ID_PREFIX + segment_id
+    return segment_id
+
+
+def _is_ours(candidate: Element) -> bool:
+    return candidate.get("origin", "").startswith(_ORIGIN_PREFIX)
+
+
+def _add_copy(parent: Element, tag: str, content: Element) -> None:
+    """Add an element of this name, with a copy of another's content."""
+    element = etree.SubElement(parent, tag)
+    if space := content.get(XML_SPACE):
+        element.set(XML_SPACE, space)
+    element.text = content.text
+    element.extend(map(copy.deepcopy, content))
 
 
 def _target_after(source: Element) -> Element:

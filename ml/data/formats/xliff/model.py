@@ -28,6 +28,7 @@ class XliffVersion(NamedTuple):
 
 VERSION_1 = XliffVersion("trans-unit", "trans-unit", "source-language", "target-language")
 VERSION_2 = XliffVersion("unit", "segment", "srcLang", "trgLang")
+ADDED_ID_PREFIX = "tolmach-"  # before its number, in the id that a document gives to a segment without one
 
 
 class XliffPair:
@@ -113,6 +114,7 @@ class XliffUnit:
     def __init__(self, element: Element, version: XliffVersion) -> None:
         self.element = element
         self.id = element.get("id") or element.get("resname")
+        self.name = element.get("name" if version is VERSION_2 else "resname", "")  # its resource key
         is_locked = is_not_to_translate(element) or states.has_lock(element)
         read_segments = _version_2_segments if version is VERSION_2 else _version_1_segments
         self.segments = list(read_segments(element, is_locked))
@@ -215,7 +217,7 @@ def _version_2_segments(unit: Element, is_unit_locked: bool) -> Iterator[XliffSe
             continue
         segment_states = [element.get("state", "")]
         yield XliffSegment(
-            label=element.get("id", str(number)) if len(elements) > 1 else "",
+            label=element.get("id", str(number)).replace(ADDED_ID_PREFIX, "") if len(elements) > 1 else "",
             source=source,
             target=pair.target,
             is_locked=is_unit_locked or states.has_lock(element) or states.is_approved(segment_states),

@@ -116,22 +116,61 @@ def has_lock(element: Element) -> bool:
     return any(value.lower() in {"true", "yes", "1", "locked"} for value in values)
 
 
-def mark_trans_unit_for_review(unit: Element, target: Element) -> None:
-    """Say in a unit of XLIFF 1.2 that a machine has written its target, in the standard's words and in memoQ's."""
-    target.attrib.update({"state": "needs-review-translation", "state-qualifier": "mt-suggestion"})
+class Marking(Enum):
+    """What a document says of a translation that it has been given, from the least trusted to the most."""
+
+    MACHINE = 1
+    EXACT_MATCH = 2  # of a memory, but made for another context or brought up to date, so still to be reviewed
+    CONTEXT_MATCH = 3
+    REVIEWED = 4
+
+
+_VERSION_1_MARKS = {  # the state, its qualifier, and memoQ's status
+    Marking.MACHINE: ("needs-review-translation", "mt-suggestion", "MachineTranslated"),
+    Marking.EXACT_MATCH: ("needs-review-translation", "leveraged-tm", "PreTranslated"),
+    Marking.CONTEXT_MATCH: ("translated", "exact-match", "ManuallyConfirmed"),
+    Marking.REVIEWED: ("signed-off", "", "Reviewer1Confirmed"),
+}
+_TRADOS_MARKS = {
+    Marking.MACHINE: {"conf": "Draft", "origin": "mt"},
+    Marking.EXACT_MATCH: {"conf": "Draft", "origin": "tm"},
+    Marking.CONTEXT_MATCH: {"conf": "Translated", "origin": "tm", "percent": "100"},
+    Marking.REVIEWED: {"conf": "ApprovedTranslation", "origin": "interactive"},
+}
+
+
+def mark_trans_unit(unit: Element, target: Element, marking: Marking, is_whole_unit: bool) -> None:
+    """Mark the target of a unit of XLIFF 1.2, in the standard's words and in memoQ's.
+
+    The state is that of all its segments, so a unit that also has somebody else's is never signed off.
+    """
+    state, qualifier, memoq_status = _VERSION_1_MARKS[marking]
+    if not is_whole_unit and marking in {Marking.CONTEXT_MATCH, Marking.REVIEWED}:
+        if pair_statuses(unit, target) & {TranslationStatus.DRAFT, TranslationStatus.MACHINE_TRANSLATED}:
+            return  # the other segments are still to be reviewed
+        state, qualifier, memoq_status = "translated", "", "ManuallyConfirmed"
+    target.attrib.update({"state": state, "state-qualifier": qualifier})
+    if not qualifier:
+        del target.attrib["state-qualifier"]
     unit.attrib.pop("approved", "")
+    if state == "signed-off":
+        unit.set("approved", "yes")
     if _MEMOQ_NAMESPACE in unit.nsmap.values():
-        unit.set(MEMOQ_STATUS, "MachineTranslated")
+        unit.set(MEMOQ_STATUS, memoq_status)
         unit.attrib.pop(f"{{{_MEMOQ_NAMESPACE}}}percent", "")
 
 
-def mark_trados_segment_for_review(definition: Element) -> None:
-    """Say in Trados's definition of a segment that a machine has drafted its translation."""
-    definition.attrib.update({"conf": "Draft", "origin": "mt", "origin-system": "Tolmach"})
+def mark_trados_segment(definition: Element, marking: Marking) -> None:
+    """Mark a translation in Trados's definition of its segment."""
     for attribute in ("percent", "text-match"):  # of a match that it no longer has
         definition.attrib.pop(attribute, "")
+    definition.attrib.update(_TRADOS_MARKS[marking] | {"origin-system": "Tolmach"})
 
 
-def mark_segment_for_review(segment: Element) -> None:
-    """Say in a `segment` of XLIFF 2 that a machine has translated it. The standard's next state is `reviewed`."""
-    segment.attrib.update({"state": "translated", "subState": _OUR_SUBSTATE})
+def mark_segment(segment: Element, marking: Marking) -> None:
+    """Mark the translation of a `segment` of XLIFF 2. The standard has no state for one that needs a review."""
+    segment.set("state", "reviewed" if marking is Marking.REVIEWED else "translated")
+    if marking in {Marking.MACHINE, Marking.EXACT_MATCH}:
+        segment.set("subState", _OUR_SUBSTATE)
+    else:
+        segment.attrib.pop("subState", "")

@@ -13,6 +13,7 @@ from tolmach.ml.translation.documents.formats import open_document
 def test_real_files_come_back_complete_from_any_model():
     folder, model, num_units = exchange_files(), Wild(1, reserved=False), 0
     languages = model.pipeline.languages
+    own_sources = "//*[local-name() = 'source'][not(starts-with(../@origin, 'tolmach:'))]"
     for path in [*folder.glob("xliff/*"), *folder.glob("po/*"), *folder.parent.glob("documents/*.*xl*f")]:
         source = path.read_bytes()
         num_units += len(open_document(path.name, source).units(languages))
@@ -21,7 +22,7 @@ def test_real_files_come_back_complete_from_any_model():
         if path.suffix == ".po":
             assert not msgfmt_errors(content) or msgfmt_errors(source)
         else:
-            before, after = (etree.fromstring(xml).findall(".//{*}source") for xml in (source, content))
+            before, after = (etree.fromstring(xml).xpath(own_sources) for xml in (source, content))
             assert [list(element.itertext()) for element in after] == [list(element.itertext()) for element in before]
     assert num_units > 50
 

@@ -1,11 +1,12 @@
 """gettext catalogues, checked by `msgfmt` and read back by another parser."""
 
 import codecs
+import re
 
 import polib
 import pytest
 
-from tests.ml.translation.documents.translating import case, msgfmt_errors, translate, translated_text
+from tests.ml.translation.documents.translating import case, msgfmt_errors, translate, translated_text, without_origins
 from tests.ml.translation.models import Scripted, Wild, shouting
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
@@ -97,7 +98,7 @@ msgstr "{}"
 # The end.
 """
     output = translated_text("a.po", before.format("#, python-format\n#, no-wrap", ""))
-    assert output == before.format("#, fuzzy, python-format, no-wrap", r"GO %(n)d\n")
+    assert without_origins(output) == before.format("#, fuzzy, python-format, no-wrap", r"GO %(n)d\n")
 
 
 @pytest.mark.parametrize(
@@ -128,7 +129,10 @@ def test_any_encoding_becomes_utf_8_without_a_bom(encoding, newline, new_newline
     body = HEADER + 'msgid "old"\nmsgstr "schön"\n\n'
     content = (body.replace("UTF-8", encoding) + entry("go")).replace("\n", newline).encode(encoding)
     output = translate("a.po", content).content
-    assert output == (body + '#, fuzzy\nmsgid "go"\nmsgstr "GO"\n\n').replace("\n", new_newline).encode()
+    assert (
+        re.sub(rb"# Tolmach: origin[^\n]*\n", b"", output)
+        == (body + '#, fuzzy\nmsgid "go"\nmsgstr "GO"\n\n').replace("\n", new_newline).encode()
+    )
     assert not output.startswith(codecs.BOM_UTF8)
 
 
@@ -253,7 +257,7 @@ def test_every_warning_is_a_comment_and_none_piles_up():
         "the dog sees cat 1",
     )
     catalogue = checked("a.po", output)
-    assert catalogue[119].tcomment == (
+    assert re.sub("Tolmach: origin.*\n", "", catalogue[119].tcomment) == (
         'Tolmach: [untranslated] A sentence has been left untranslated. "the dog sees cat 119"\nMine.'
     )
     catalogue[0].msgstr = catalogue[1].msgstr = ""

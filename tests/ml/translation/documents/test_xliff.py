@@ -3,7 +3,7 @@ import re
 import pytest
 from lxml import etree
 
-from tests.ml.translation.documents.translating import case, translate, translated_text
+from tests.ml.translation.documents.translating import case, translate, translated_text, without_origins
 from tests.ml.translation.models import Scripted, Wild, shouting
 
 REVIEW = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
@@ -25,7 +25,7 @@ def version_2(units):
 
 
 def units_of(xliff):
-    return re.search(r'(?:<body>|<file id="f">)(.*?)(?:</body>)?</file>', xliff, re.DOTALL)[1]
+    return re.search(r'(?:<body>|<file id="f">)(.*?)(?:</body>)?</file>', without_origins(xliff), re.DOTALL)[1]
 
 
 def target_for(source, model=None, version=1, attributes=""):
@@ -35,7 +35,7 @@ def target_for(source, model=None, version=1, attributes=""):
         if version == 1
         else version_2(f'<unit id="a"><segment>{source}</segment></unit>')
     )
-    return re.search("<target[^>]*>(.*)</target>", translated_text("a.xlf", xliff, model), re.DOTALL)[1]
+    return re.search("<target[^>]*>(.*)</target>", units_of(translated_text("a.xlf", xliff, model)), re.DOTALL)[1]
 
 
 def segments(*texts):
@@ -49,7 +49,7 @@ def reversing():
 
 def test_the_case_of_segments():
     output = translate(*case("segments.xlf"), shouting(source="de", target="en")).content
-    half, locked, pair = etree.fromstring(output).iter("{*}target")
+    half, locked, pair = etree.fromstring(output).iterfind(".//{*}trans-unit/{*}target")
     assert [mark.text for mark in half] == ["A man runs.", "EINE FRAU SINGT."]
     assert [mark.text for mark in locked] == [None, "EINE FRAU SINGT."]
     assert [(code.get("id"), code.tail) for code in pair] == [("START_LINK", "EIN KIND"), ("CLOSE_LINK", ".")]
@@ -218,7 +218,7 @@ def test_an_icu_unit_gets_the_branches_of_the_target_language(version):
         else version_2(f"<unit><segment><source>{source}</source></segment></unit>")
     )
     output = translate("a.xlf", xliff.replace('"de"', '"ru"'), shouting(target="ru")).content
-    target = etree.fromstring(output).find(".//{*}target")
+    target = etree.fromstring(without_origins(output.decode()).encode()).find(".//{*}target")
     assert re.findall(r"(=0|one|few|many|other) \{", "".join(target.itertext())) == [
         "=0",
         "one",
@@ -244,14 +244,25 @@ def test_warnings_are_notes_in_version_1_and_none_piles_up():
     for model, expected in [(Scripted(), notes), (Scripted(lambda _: ["der Hund sieht den Vogel"]), notes[::2])]:
         again = etree.fromstring(translate("a.xlf", etree.tostring(root), model).content).find(".//{*}trans-unit")
         assert sorted(note.text for note in again.iter("{*}note")) == expected
-        assert [etree.QName(child).localname for child in again][2:] == ["target", *["note"] * len(expected), "x"]
+        names = [etree.QName(child).localname for child in again]
+        assert (names[2], sorted(names[3:-1]), names[-1]) == (
+            "target",
+            ["alt-trans"] * 2 + ["note"] * len(expected),
+            "x",
+        )
 
 
 def test_warnings_are_notes_in_version_2_and_none_piles_up():
     unit = '<unit id="u"><m xmlns="m:"/><originalData/><segment><source>the dog sees the cat</source></segment></unit>'
     root = etree.fromstring(translate("a.xlf", version_2(unit), Scripted()).content)
-    assert [etree.QName(child).localname for child in root[0][0]] == ["m", "notes", "originalData", "segment"]
-    root.find(".//{*}target").text = None
+    assert [etree.QName(child).localname for child in root[0][0]] == [
+        "matches",
+        "m",
+        "notes",
+        "originalData",
+        "segment",
+    ]
+    root.find(".//{*}segment/{*}target").text = None
     again = etree.fromstring(translate("a.xlf", etree.tostring(root), Scripted()).content)
     assert [note.text for note in again.iter("{*}note")] == [NOTE.format("cat")]
     assert "notes" not in translated_text("a.xlf", etree.tostring(root), Scripted(lambda _: ["der Hund sieht sie"]))
