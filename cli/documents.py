@@ -13,6 +13,7 @@ app = typer.Typer(help="List documents, or download or delete one. An admin sees
 
 DocumentId = Annotated[str, typer.Argument(metavar="ID")]
 
+_MEMORY_HELP = "A translation memory, or none. By default it is the key's or the language pair's."
 _SPLIT_HELP = "Where to cut the text: auto, which joins wrapped lines, or lines_and_sentences, sentences or none."
 
 
@@ -23,13 +24,14 @@ def document(
     source: Annotated[str | None, typer.Option(help="The file's language. By default it is detected.")] = None,
     target: Annotated[str | None, typer.Option(help="The language to translate into, in place of --model.")] = None,
     glossary: Annotated[str | None, typer.Option(help="The name or the id of a glossary to obey.")] = None,
+    memory: Annotated[str | None, typer.Option(help=_MEMORY_HELP)] = None,
     split: Annotated[str | None, typer.Option(help=_SPLIT_HELP)] = None,
     as_json: AsJson = False,
 ) -> None:
     """Translate a file, and keep its format."""
     client = Client()
     task = client.translate_document(
-        file, output, model=model, source=source, target=target, glossary=glossary, split=split
+        file, output, model=model, source=source, target=target, glossary=glossary, memory=memory, split=split
     )
     if as_json:
         show(task | {"warning_details": client.document_warnings(task["id"])}, as_json, "")
@@ -62,7 +64,7 @@ def list_documents(
 
 @app.command()
 def download(document_id: DocumentId, output: Annotated[Path, typer.Argument(help="The file to write.")]) -> None:
-    """Save the translation of a document that is done."""
+    """Save the translation of a document that is done, with all that its review has changed."""
     Client().download_document(document_id, output)
 
 

@@ -3,6 +3,7 @@
 A document is charged in the transaction that adds it, and refunded in the one in which it fails or is deleted.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -16,7 +17,7 @@ from tolmach.store.errors import NotFound
 from tolmach.store.installation import Store
 from tolmach.store.sql.database import now
 from tolmach.store.sql.leases import Leases
-from tolmach.store.tables import DocumentTask, Key
+from tolmach.store.tables import DocumentTask, Key, TranslationMemory
 
 RETENTION = timedelta(days=7)
 UNFINISHED = DocumentTask.state.in_(["queued", "translating"])
@@ -41,6 +42,19 @@ def get(db: Session, document_id: str, key: Key) -> DocumentTask:
     if task is None or not (task.key_id == key.id or keys.allows(key, "admin")):
         raise _not_found(document_id)
     return task
+
+
+def require_exists(db: Session, document_id: str) -> None:
+    """Raise `NotFound` if a document has been deleted."""
+    if db.get(DocumentTask, document_id) is None:
+        raise _not_found(document_id)
+
+
+def memory_names(db: Session, tasks: Iterable[DocumentTask]) -> dict[str | None, str]:
+    """Return the names of these documents' memories by their ids. A deleted memory has none."""
+    memory_ids = {task.memory_id for task in tasks if task.memory_id}
+    names = select(TranslationMemory.id, TranslationMemory.name).where(TranslationMemory.id.in_(memory_ids))
+    return {row.id: row.name for row in db.execute(names)} if memory_ids else {}
 
 
 def get_by_secret(db: Session, document_id: str, secret: str) -> DocumentTask:
@@ -125,7 +139,7 @@ def fail_unfinished(db: Session, key: Key, error: str) -> None:
 
 
 def remove(db: Session, document_id: str) -> None:
-    """Delete a document, and put its files into the trash. If it is unfinished, refund the part that is not done."""
+    """Delete a document with its segments, and put its files into the trash. Refund any part that is not done."""
     removal = delete(DocumentTask).filter_by(id=document_id)
     # Its progress is read as it is deleted, so that no other transaction can refund it too.
     task = db.scalar(removal.where(UNFINISHED).returning(DocumentTask).execution_options(populate_existing=True))

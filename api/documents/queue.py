@@ -7,56 +7,34 @@ from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from starlette.requests import ClientDisconnect
 
 from tolmach.api.concurrency.background import PeriodicThread
 from tolmach.api.concurrency.fairness import MAX_OVERDRAFT
+from tolmach.api.documents.files import DocumentFiles
+from tolmach.api.documents.segments import languages_of, store_segments
+from tolmach.api.documents.translator import DocumentTranslator, options_of, stored_memory
+from tolmach.api.documents.warnings import row_values, write_warnings
 from tolmach.api.monitoring import prometheus
 from tolmach.api.translation.caller import Caller
-from tolmach.api.translation.selection import ModelChoice
 from tolmach.api.translation.service import TranslationService
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.folders import sync
-from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.translation.documents.document import DocumentWarning, UnitTranslation, batch_units, translate_units
 from tolmach.ml.translation.documents.formats import open_document
-from tolmach.ml.translation.options import MessageSyntax
-from tolmach.ml.translation.results import Translation
 from tolmach.store import documents, tenancy, trash
-from tolmach.store.artifacts import document_key
 from tolmach.store.errors import Refusal
-from tolmach.store.installation import Store
 from tolmach.store.sql.database import OUTAGES
 from tolmach.store.tables import DocumentTask
 
 _RowValues = dict[str, Any]  # by column
 
 _MAX_RUNNING = 4  # documents in translation, beyond which only a key that has none gets one more
-_MAX_WARNINGS_IN_ROW = 100
 _PURGE_SECONDS = 3600
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class DocumentFiles:
-    """The paths of one document's files. Each attempt has its own result, so a late one overwrites nothing."""
-
-    folder: Path
-    source: Path
-    result: Path
-    warnings: Path  # all of them, as JSON Lines
-
-    @classmethod
-    def of(cls, store: Store, task: DocumentTask) -> Self:
-        """Return the paths for the document's present attempt."""
-        folder = store.artifacts.path(document_key(task.id))
-        return cls(
-            folder, folder / "source", folder / f"result-{task.attempt}", folder / f"warnings-{task.attempt}.jsonl"
-        )
 
 
 @dataclass
@@ -156,13 +134,8 @@ class DocumentQueue:
             attempt.caller.begin()
             with tenancy.within(attempt.task.project):
                 warnings = self._translate(attempt)
-            return {
-                "state": "done",
-                "fraction": 1,
-                "warnings": [str(warning) for warning in warnings[:_MAX_WARNINGS_IN_ROW]],
-                "warning_details": [warning.model_dump() for warning in warnings[:_MAX_WARNINGS_IN_ROW]],
-                "warning_counts": dict(Counter(warning.code for warning in warnings).most_common()),
-            }
+            counts = Counter[str](warning.code for warning in warnings)
+            return {"state": "done", "fraction": 1, **row_values(warnings, counts)}
         except (ClientDisconnect, *OUTAGES):
             return {"state": "queued"}  # when its lease ends, if it is still there
         except (InputError, Refusal) as error:
@@ -173,34 +146,26 @@ class DocumentQueue:
             return {"state": "failed", "error": f"It crashed with {type(error).__name__}. The server's log has more."}
 
     def _translate(self, attempt: _Attempt) -> list[DocumentWarning]:
-        """Translate a document's source file into its result file and its file of warnings. Return the warnings."""
-        task, service = attempt.task, self._translation_service
+        """Translate a document's source file into its other files and its segments. Return the warnings."""
+        task = attempt.task
         files = DocumentFiles.of(self._store, task)
         document = open_document(task.name, files.source.read_bytes())
-        options = document.options.model_copy(update={"split": task.split})
-        languages = LanguagePair(source=task.source_language, target=task.target_language)
-        choice = ModelChoice(
-            model=task.model, source=languages.source, target=languages.target, glossary=task.glossary_id
-        )
-        pinned_choice = choice.model_copy(update={"model": service.select(None, choice).model.pinned})
+        options, languages, memory = options_of(task), languages_of(task), stored_memory(self._store, task)
+        translate = DocumentTranslator(self._translation_service, task, memory, attempt.caller)
 
-        def translate(texts: list[str], syntaxes: list[MessageSyntax]) -> list[Translation]:
-            # It is selected again, so that its checkpoint counts as in service for as long as the document takes.
-            selection = service.select(None, pinned_choice)
-            pipeline = service.pipeline(selection, options, attempt.caller)
-            return pipeline.translate(texts, options, service.glossary(selection), syntaxes=syntaxes)
-
+        units = document.units(languages)
         translations: list[UnitTranslation] = []
         characters_done = 0
-        for units in batch_units(document.units(languages)):
-            characters = sum(len(unit.text) for unit in units)
+        for batch in batch_units(units):
+            characters = sum(len(unit.text) for unit in batch)
             attempt.caller.begin_part(characters_done, characters, task.characters)
-            translations += translate_units(units, options, languages, translate)
+            translations += translate_units(batch, options, languages, translate, memory)
             characters_done += characters
 
         content, warnings = document.write(translations, languages)
         files.result.write_bytes(content)
-        files.warnings.write_bytes("".join(f"{warning.model_dump_json()}\n" for warning in warnings).encode())
+        write_warnings(files.warnings, warnings)
+        store_segments(self._store, task, document, units, translations, warnings)
         for path in (files.result, files.warnings, files.folder):
             sync(path)  # before the row says that it is done
         prometheus.count_warning_codes(warning.code for warning in warnings)

@@ -2,18 +2,20 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
 from tolmach.api.auth.dependencies import MayTranslate, StoreDep
 from tolmach.api.documents.schemas import DocumentView, NewDocument
 from tolmach.api.documents.service import DocumentServiceDep
 from tolmach.api.http.limits import FILE_AS_BODY, refuse_form
-from tolmach.api.http.schemas import Label, Limit, Offset, Page, query_page
+from tolmach.api.http.schemas import Label, Limit, Offset, Page
 from tolmach.api.keys.service import require_self_or_admin
 from tolmach.ml.translation.documents.document import DocumentWarning
 from tolmach.store import documents
 from tolmach.store.auth import keys
+from tolmach.store.sql.database import page
 
 router = APIRouter(tags=["documents"])
 
@@ -26,7 +28,7 @@ async def add_document(
     refuse_form(request)
     content = await request.body()
     task, _ = await service.submit(request, key, new_document.name, content, new_document, new_document.split)
-    return DocumentView.model_validate(task)
+    return await run_in_threadpool(service.describe, task)
 
 
 @router.get("/documents")
@@ -41,19 +43,21 @@ def list_documents(
     require_self_or_admin(caller, key, "documents")
     sender_id = key if keys.allows(caller, "admin") else caller.id
     with store.snapshot() as db:
-        return query_page(db, documents.newest_first(sender_id), DocumentView.model_validate, limit, offset)
+        tasks, total = page(db, documents.newest_first(sender_id), limit, offset)
+        memory_names = documents.memory_names(db, tasks)
+    return Page(items=[DocumentView.of(task, memory_names) for task in tasks], total=total)
 
 
 @router.get("/documents/{id}")
 def get_document(id: Label, service: DocumentServiceDep, key: MayTranslate) -> DocumentView:
     """Describe one document, with its progress and its first warnings."""
-    return DocumentView.model_validate(service.get(id, key))
+    return service.describe(service.get(id, key))
 
 
 @router.get("/documents/{id}/result", response_class=FileResponse)
-def get_result(id: Label, service: DocumentServiceDep, key: MayTranslate) -> FileResponse:
-    """Download the translation of a document that is done."""
-    return service.download(service.get(id, key))
+async def get_result(id: Label, request: Request, service: DocumentServiceDep, key: MayTranslate) -> Response:
+    """Download the translation of a document that is done, with all that a review has changed so far."""
+    return await service.download_in_turn(request, id, key)
 
 
 @router.get("/documents/{id}/warnings")
@@ -61,7 +65,7 @@ def list_warnings(
     id: Label, service: DocumentServiceDep, key: MayTranslate, limit: Limit = 100, offset: Offset = 0
 ) -> Page[DocumentWarning]:
     """List all the warnings of a translated document, in the order of the file."""
-    return service.warnings(service.get(id, key), limit, offset)
+    return service.warnings(id, key, limit, offset)
 
 
 @router.delete("/documents/{id}", status_code=204)

@@ -7,12 +7,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from sqlalchemy.orm import Session
 
 from tolmach.api.concurrency.fairness import has_room
-from tolmach.api.documents.queue import DocumentFiles, DocumentQueue
+from tolmach.api.documents.files import DocumentFiles
+from tolmach.api.documents.queue import DocumentQueue
+from tolmach.api.documents.schemas import DocumentView
+from tolmach.api.documents.segments import revised_content
+from tolmach.api.documents.warnings import present_warnings
 from tolmach.api.http.schemas import Page
 from tolmach.api.translation.admission import overloaded
 from tolmach.api.translation.caller import Caller
@@ -24,10 +29,11 @@ from tolmach.ml.translation.documents.document import DocumentWarning, Translata
 from tolmach.ml.translation.documents.formats import open_document
 from tolmach.ml.translation.documents.languages import declared_source_language, require_languages
 from tolmach.ml.translation.options import SplitMode
-from tolmach.store import documents, glossaries
+from tolmach.store import documents, glossaries, tenancy
 from tolmach.store.artifacts import document_key
 from tolmach.store.auth import audit, keys
 from tolmach.store.errors import Conflict, Invalid
+from tolmach.store.memories import memories
 from tolmach.store.models import loans
 from tolmach.store.projects import storage
 from tolmach.store.sql import locks
@@ -70,6 +76,7 @@ class DocumentService:
                 f"{selection.reference} reads the fields {', '.join(fields)}, which a document does not have."
             )
         require_languages(document, texts, selection.languages)
+        memory = self._translation_service.memory_row(selection)
 
         secret = secrets.token_hex(32)
         task = DocumentTask(
@@ -77,6 +84,7 @@ class DocumentService:
             name=name,
             model=selection.reference,
             glossary_id=selection.glossary.id if selection.glossary else None,
+            memory_id=memory.id if memory else None,
             source_language=selection.languages.source,
             target_language=selection.languages.target,
             characters=sum(len(unit.text) for unit in document.units(selection.languages)),
@@ -117,6 +125,8 @@ class DocumentService:
             loans.resolve(db, task.model)
             if task.glossary_id:
                 glossaries.get(db, task.glossary_id)
+            if task.memory_id and memories.find(db, task.memory_id) is None:
+                raise Conflict("The memory has just been deleted. Send the document again, with another or with none.")
             documents.add(db, task)
 
     def get(self, document_id: str, key: Key) -> DocumentTask:
@@ -124,25 +134,45 @@ class DocumentService:
         with self._store.snapshot() as db:
             return documents.get(db, document_id, key)
 
-    def download(self, task: DocumentTask) -> FileResponse:
-        """Return the response that sends a document's translation, or raise `Conflict` if it has none."""
+    def describe(self, task: DocumentTask) -> DocumentView:
+        """Return the view of a document, with the name of its memory."""
+        with self._store.snapshot() as db:
+            return DocumentView.of(task, documents.memory_names(db, [task]))
+
+    async def download_in_turn(self, request: Request, document_id: str, key: Key) -> Response:
+        """Return what `download` does. A revised document takes some work, which waits for its key's turn."""
+        task = await run_in_threadpool(self.get, document_id, key)
+        if not task.revision:
+            return self.download(task)
+        admission = self._translation_service.admission
+        return await admission.run_uncharged(key, request, task.characters, lambda _: self.download(task))
+
+    def download(self, task: DocumentTask) -> Response:
+        """Return the response that sends a document's translation as it is now, or raise `Conflict` if it has none."""
         require_translated(task)
         name = Path(task.name.replace("\\", "/"))
         ending = ".po" if name.suffix.lower() == ".pot" else name.suffix
-        return FileResponse(
+        first_translation = FileResponse(
             DocumentFiles.of(self._store, task).result,
+            headers={"Cache-Control": "no-store"},  # a review changes what this address sends
             media_type="application/octet-stream",  # never as a page, which would run in the dashboard's origin
             filename=f"{name.stem}.{task.target_language}{ending}",
         )
+        if not task.revision:
+            return first_translation
+        headers = {name: value for name, value in first_translation.headers.items() if name != "accept-ranges"}
+        with tenancy.within(task.project):  # which a link with the document's secret does not name
+            return Response(revised_content(self._store, task), headers=headers)
 
-    def warnings(self, task: DocumentTask, limit: int, offset: int) -> Page[DocumentWarning]:
-        """Return one page of all a document's warnings, in the order of the file."""
-        total = sum(task.warning_counts.values())
-        if offset >= total:
-            return Page(items=[], total=total)
-        with DocumentFiles.of(self._store, task).warnings.open("rb") as lines:
-            warnings = [DocumentWarning.model_validate_json(line) for line in islice(lines, offset, offset + limit)]
-        return Page(items=warnings, total=total)
+    def warnings(self, document_id: str, key: Key, limit: int, offset: int) -> Page[DocumentWarning]:
+        """Return one page of all the warnings that a document has now, in the order of the file."""
+        with self._store.snapshot() as db:
+            task = documents.get(db, document_id, key)
+            total = sum(task.warning_counts.values())
+            if offset >= total:
+                return Page(items=[], total=total)
+            warnings = present_warnings(db, task, DocumentFiles.of(self._store, task))
+            return Page(items=list(islice(warnings, offset, offset + limit)), total=total)
 
     def delete(self, document_id: str, key: Key) -> None:
         """Delete a document with its files, and stop its translation if that is under way."""
