@@ -1,4 +1,4 @@
-"""Glossaries, and whose they are. One never changes, so what has been built from it can be kept by its id.
+"""Glossaries, and whose they are. What is built from one can be kept by its id and its revision.
 
 A glossary that a key with the scope `train` has made is the team's. Any other is private to the key that made it.
 """
@@ -8,7 +8,9 @@ from sqlalchemy.orm import Session
 
 from tolmach.store.auth import keys
 from tolmach.store.errors import NotFound, with_suggestion
-from tolmach.store.tables import Glossary, Key
+from tolmach.store.sql import locks
+from tolmach.store.sql.database import insert_if_absent
+from tolmach.store.tables import Glossary, GlossarySnapshot, Job, Key
 
 _NEWEST_FIRST = (Glossary.created_at.desc(), Glossary.id)
 _OF_THE_TEAM = ~Glossary.private
@@ -20,6 +22,29 @@ def get(db: Session, glossary_id: str) -> Glossary:
     if glossary is None:
         raise NotFound(f"There is no glossary {glossary_id!r}. It has been deleted.")
     return glossary
+
+
+def lock(db: Session, glossary: Glossary) -> None:
+    """Wait for other edits of the glossary, and read its row again. The caller holds `locks.prevent_deletions`."""
+    locks.advisory_lock(db, f"glossary:{glossary.id}")
+    db.expire(glossary)
+
+
+def snapshot(db: Session, job: Job, glossary_id: str) -> GlossarySnapshot:
+    """Return the glossary as it was at the first call for this job, for its parent or for any of its siblings.
+
+    Submitting a job makes that call, so no edit can come between two attempts, or between the two sides of a gate.
+    """
+    while job.parent_id:
+        job = db.get_one(Job, job.parent_id)
+    taken = select(GlossarySnapshot).filter_by(job_id=job.id, glossary_id=glossary_id)
+    if existing := db.scalar(taken):
+        return existing
+    terms = select(Glossary.name, Glossary.tables).filter_by(id=get(db, glossary_id).id)
+    name, tables = db.execute(terms).one()
+    values = {"job_id": job.id, "glossary_id": glossary_id, "name": name, "tables": tables}
+    insert_if_absent(db, GlossarySnapshot, project=job.project, **values)
+    return db.scalars(taken).one()
 
 
 def private_to(db: Session, glossary: Glossary) -> Key | None:

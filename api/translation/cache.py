@@ -1,4 +1,7 @@
-"""The models and glossaries that are loaded, within one budget of memory. A new checkpoint is simply a new entry."""
+"""The models and glossaries that are loaded, within one budget of memory.
+
+A new checkpoint is simply a new entry, and so is each revision of a glossary in each of its directions.
+"""
 
 import ctypes
 import gc
@@ -14,12 +17,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, Self, TypeVar, 
 from weakref import WeakValueDictionary, finalize
 
 from cachetools import LRUCache, cached
-from sqlalchemy import select
+from sqlalchemy import literal, select
 from sqlalchemy.orm import Session
 
 from tolmach.api.concurrency.background import PeriodicThread
 from tolmach.api.concurrency.fairness import FairLock
+from tolmach.api.glossaries.selection import ChosenGlossary
 from tolmach.api.monitoring import prometheus
+from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.corpora.term_tables import TermTable, terms_for
 from tolmach.ml.serving.served_checkpoint import ServedCheckpoint
 from tolmach.ml.translation.glossary import Glossary
 from tolmach.store import tables, tenancy
@@ -32,7 +38,11 @@ if TYPE_CHECKING:
 
 _Kind = Literal["models", "glossaries"]
 
-_ID_COLUMNS = {"models": tables.Checkpoint.storage_key, "glossaries": tables.Glossary.id}
+# The id and the revision of what is stored. A checkpoint never changes.
+_COLUMNS = {
+    "models": (tables.Checkpoint.storage_key, literal(0)),
+    "glossaries": (tables.Glossary.id, tables.Glossary.revision),
+}
 _IDS_PER_QUERY = 1000
 _TIDY_SECONDS = 1
 
@@ -48,6 +58,8 @@ S = TypeVar("S", bound=_Sized)
 class _CacheKey(NamedTuple):
     kind: _Kind
     id: str  # a checkpoint's storage key, or a glossary's id
+    revision: int = 0
+    direction: tuple[str, str] | None = None
 
 
 class ModelCache:
@@ -57,7 +69,7 @@ class ModelCache:
     - The last model and the last glossary stay however large they are, or every request would load them again.
     - One that is evicted while a request uses it lives on, and is found again for as long as that lasts.
 
-    Within a `with` block, a thread evicts those whose rows have been deleted, by whichever process.
+    Within a `with` block, a thread evicts those whose rows have been deleted or edited, by whichever process.
     """
 
     def __init__(self, store: Store, gpu: str | None) -> None:
@@ -99,17 +111,22 @@ class ModelCache:
 
         return self._get(_CacheKey("models", model.checkpoint.storage_key), load)
 
-    def glossary(self, glossary_id: str) -> Glossary:
-        """Return a glossary, indexed for matching. Raises `NotFound` if it has been deleted."""
+    def glossary(self, chosen: ChosenGlossary) -> Glossary:
+        """Return one direction of a glossary, indexed for matching. Raises `NotFound` if it has been deleted.
+
+        It has the chosen revision's terms, or those of a later one.
+        """
+        source, target = direction = chosen.source_language, chosen.target_language
 
         def load() -> Glossary:
             with self._store.snapshot() as db:
-                entries = db.scalar(select(tables.Glossary.entries).filter_by(id=glossary_id))
-            if entries is None:
+                stored = db.scalar(select(tables.Glossary.tables).filter_by(id=chosen.id))
+            if stored is None:
                 raise NotFound("The glossary has just been deleted. `tolmach glossaries` lists the others.")
-            return Glossary(entries)
+            terms = terms_for(map(TermTable.model_validate, stored), LanguagePair(source=source, target=target))
+            return Glossary(terms.required, terms.forbidden)
 
-        return self._get(_CacheKey("glossaries", glossary_id), load)
+        return self._get(_CacheKey("glossaries", chosen.id, chosen.revision, direction), load)
 
     def tidy(self) -> None:
         """Evict what has been deleted or no longer fits, and give the memory that is free back to the system."""
@@ -162,7 +179,7 @@ class ModelCache:
             for key in self._pop_surplus(sizes):
                 del sizes[key]
                 self._kinds_with_garbage.add(key.kind)
-        for kind in _ID_COLUMNS:
+        for kind in _COLUMNS:
             prometheus.CACHE_BYTES.labels(kind).set(sum(size for key, size in sizes.items() if key.kind == kind))
 
     def _pop_surplus(self, sizes: dict[_CacheKey, int]) -> list[_CacheKey]:
@@ -210,11 +227,11 @@ def reading_checkpoint(store: Store, model: ResolvedModel) -> Iterator[None]:
 
 @tenancy.across_projects()  # a model may be borrowed
 def _find_deleted(keys: Collection[_CacheKey], db: Session) -> list[_CacheKey]:
-    """Return those keys whose checkpoint or glossary has no row."""
-    stored = set[tuple[str, str]]()
-    for kind, column in _ID_COLUMNS.items():
+    """Return those keys whose checkpoint or glossary has no row, or has one of another revision."""
+    stored = set[tuple[str, str, int]]()
+    for kind, (id_column, revision_column) in _COLUMNS.items():
         ids = [key.id for key in keys if key.kind == kind]
         for start in range(0, len(ids), _IDS_PER_QUERY):
-            query = select(column).where(column.in_(ids[start : start + _IDS_PER_QUERY]))
-            stored.update((kind, stored_id) for stored_id in db.scalars(query))
-    return [key for key in keys if key not in stored]
+            query = select(id_column, revision_column).where(id_column.in_(ids[start : start + _IDS_PER_QUERY]))
+            stored.update((kind, stored_id, revision) for stored_id, revision in db.execute(query))
+    return [key for key in keys if (key.kind, key.id, key.revision) not in stored]

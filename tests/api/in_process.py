@@ -4,10 +4,13 @@ import asyncio
 import shutil
 
 from tests.store.rows import do, queue_job
+from tolmach.api.glossaries import service as glossary_service
+from tolmach.api.glossaries.selection import ChosenGlossary
+from tolmach.ml.data.corpora.term_tables import TermRow, TermTable
 from tolmach.store.auth import keys
 from tolmach.store.jobs import jobs
 from tolmach.store.models import checkpoints, models
-from tolmach.store.tables import Checkpoint, Glossary, Job
+from tolmach.store.tables import Checkpoint, Job
 
 SOURCE = "Heute sieht der kleine Hund die alte Katze."
 
@@ -65,9 +68,8 @@ def terms(count):
 
 
 def add_glossary(store, name, count=1, key_id="admin"):
-    languages = {"source_language": "de", "target_language": "en"}
+    """Store a glossary from German to English, and return it as a request would choose it."""
+    table = TermTable(languages=["de", "en"], rows=[TermRow(entry) for entry in terms(count)])
     with store.transaction() as db:
-        private = not keys.allows(keys.get(db, key_id), "train")
-        glossary = Glossary(name=name, size=count, entries=terms(count), key_id=key_id, private=private, **languages)
-        db.add(glossary)
-    return glossary
+        glossary = glossary_service.create(db, keys.get(db, key_id), name, [table])
+        return ChosenGlossary(glossary.id, glossary.revision, "de", "en")

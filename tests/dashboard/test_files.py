@@ -37,7 +37,7 @@ def test_a_key_that_only_translates_adds_glossaries_from_files(service, visit, t
     user.forgive("422")
     sheet.write_bytes(workbook(Terms=[["noun", "chair", "Sessel"]]))
     add_glossary(user, sheet, "en", "de")
-    expect(page.get_by_role("cell")).to_have_text(["chair", "Sessel"])
+    expect(page.get_by_role("cell")).to_have_text(["chair", "Sessel", ""])
     for glossary in service.client.glossaries():
         if glossary["key_name"] == "terminologist":
             service.client.delete_glossary(glossary["id"])

@@ -1,1 +1,1 @@
-"""DeepL's v2 protocol."""
+"""DeepL's protocol: its v2, and the glossaries of its v3."""

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
-from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, Response
 
 from tolmach.api.auth.dependencies import StoreDep
 from tolmach.api.auth.metering import MeterDep, OverQuota, quotas_of
@@ -11,14 +11,15 @@ from tolmach.api.documents.service import DocumentServiceDep
 from tolmach.api.glossaries import service as glossary_service
 from tolmach.api.http import problems
 from tolmach.api.http.schemas import Label
-from tolmach.api.protocols.deepl import schemas
-from tolmach.api.protocols.deepl.glossary_entries import read_terms
-from tolmach.api.protocols.parameters import read_parameters, require_translating_key, validate
+from tolmach.api.protocols.deepl import multilingual_glossaries, schemas
+from tolmach.api.protocols.deepl.dependencies import Parameters, TranslatingKey
+from tolmach.api.protocols.deepl.glossary_entries import write_terms
+from tolmach.api.protocols.parameters import validate
 from tolmach.api.translation.caller import Caller
 from tolmach.api.translation.selection import default_pairs
 from tolmach.api.translation.service import TranslationServiceDep
 from tolmach.ml.core.errors import InputError
-from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.data.corpora.term_tables import directions_of
 from tolmach.store import documents, glossaries
 from tolmach.store.tables import DocumentTask, Key
 
@@ -32,6 +33,7 @@ def create_app() -> FastAPI:
     """Return an application that speaks DeepL's protocol, to be mounted in ours."""
     app = FastAPI(openapi_url=None)
     app.include_router(router)
+    app.include_router(multilingual_glossaries.router)
     problems.install(app, _render_problem)
     return app
 
@@ -40,23 +42,6 @@ def _render_problem(problem: problems.Problem, error: Exception) -> JSONResponse
     """Return a problem in the form and with the status that DeepL would give it."""
     status = 400 if problem.status in {409, 422} else problem.status
     return JSONResponse({"message": problem.detail}, _QUOTA_EXCEEDED if isinstance(error, OverQuota) else status)
-
-
-async def _read_parameters(request: Request) -> dict[str, Any]:
-    return await read_parameters(request, repeated=["text"])
-
-
-Parameters = Annotated[dict[str, Any], Depends(_read_parameters)]
-
-
-async def _authenticate(request: Request, parameters: Parameters) -> Key:
-    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() not in {"deepl-auth-key", "bearer"}:  # older clients send a parameter
-        secret = parameters.get("auth_key", "")
-    return await require_translating_key(request, secret)
-
-
-TranslatingKey = Annotated[Key, Depends(_authenticate)]
 
 
 @router.api_route("/translate", methods=["GET", "POST"])
@@ -104,13 +89,11 @@ async def add_glossary(
 ) -> dict[str, Any]:
     """Add a glossary from the text of a TSV or CSV table."""
     body = validate(schemas.NewGlossary, parameters)
-    source, target = body.source_lang.lower(), body.target_lang.lower()
 
     def add(_: Caller) -> dict[str, Any]:
-        terms = read_terms(body.entries, (source, target), body.entries_format)
+        table = body.read()
         with service.store.transaction() as db:
-            glossary = glossary_service.create(db, key, body.name, LanguagePair(source=source, target=target), terms)
-            return schemas.describe_glossary(glossary)
+            return schemas.describe_glossary(glossary_service.create(db, key, body.name, [table]))
 
     return await service.admission.run_uncharged(key, request, len(body.entries), add)
 
@@ -132,10 +115,10 @@ def get_glossary(id: Label, store: StoreDep, key: TranslatingKey) -> dict[str, A
 
 @router.get("/glossaries/{id}/entries")
 def list_entries(id: Label, store: StoreDep, key: TranslatingKey) -> PlainTextResponse:
-    """Return a glossary's entries as TSV."""
+    """Return the entries of a glossary's first direction as TSV."""
     with store.snapshot() as db:
-        entries = glossary_service.get_readable(db, key, id).entries
-    return PlainTextResponse("\n".join(map("\t".join, entries)), media_type="text/tab-separated-values")
+        directions = directions_of(glossary_service.tables_of(glossary_service.get_readable(db, key, id)))
+    return PlainTextResponse(write_terms(directions[0]) if directions else "", media_type="text/tab-separated-values")
 
 
 @router.delete("/glossaries/{id}", status_code=204)
@@ -174,7 +157,7 @@ def document_status(task: RequestedDocument) -> dict[str, Any]:
 
 
 @router.api_route("/document/{id}/result", methods=["GET", "POST"])
-def document_result(task: RequestedDocument, service: DocumentServiceDep) -> FileResponse:
+def document_result(task: RequestedDocument, service: DocumentServiceDep) -> Response:
     """Download the translation of a document."""
     if task.state in {"queued", "translating"}:
         raise HTTPException(503, "The document is not translated yet.", {"Retry-After": "1"})

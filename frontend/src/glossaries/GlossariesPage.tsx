@@ -2,12 +2,12 @@ import { useQuery } from "@tanstack/react-query";
 import { BookA } from "lucide-react";
 import { Link } from "react-router";
 import { glossariesQuery } from "../api/queries";
-import { describeLanguages } from "../models/model";
 import { TranslateTabs } from "../translate/TranslateTabs";
 import { formatCount, formatDate } from "../ui/format";
 import { Card, Page } from "../ui/Page";
 import { EmptyState, Loaded } from "../ui/States";
 import { Table } from "../ui/Table";
+import { describeGlossaryLanguages } from "./glossary";
 import { NewGlossary } from "./NewGlossary";
 
 /** The list of glossaries, below the form that adds one. */
@@ -34,7 +34,7 @@ export function GlossariesPage() {
                       </Link>
                     ),
                   },
-                  { head: "Languages", cell: describeLanguages },
+                  { head: "Languages", cell: describeGlossaryLanguages },
                   { head: "For", cell: ({ key_name }) => <bdi>{key_name ?? "The team"}</bdi> },
                   { head: "Terms", classes: ["number"], cell: ({ size }) => formatCount(size) },
                   {

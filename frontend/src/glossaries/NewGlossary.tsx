@@ -5,17 +5,32 @@ import { useNavigate } from "react-router";
 import { refresh } from "../api/cache";
 import { api, unwrap } from "../api/client";
 import { SEPARATOR_LABELS, toFormValues, toReadingOptions } from "../corpora/importOptions";
-import { Collapsible, Dropdown, Field } from "../ui/Controls";
+import { Collapsible, Dropdown, Field, Toggle } from "../ui/Controls";
 import { Card } from "../ui/Page";
 import { Notice } from "../ui/States";
 
-const EMPTY_FORM = { name: "", source_language: "", target_language: "", table: "", ...toFormValues({}) };
+const EMPTY_FORM = {
+  name: "",
+  source_language: "",
+  target_language: "",
+  languages: "",
+  table: "",
+  ...toFormValues({}),
+};
 type Form = typeof EMPTY_FORM;
 
+const PAIR_HINT =
+  "A term and its translation on each line, with a comma, a semicolon or a tab between. Paste two columns of a spreadsheet. Under a header, a column named `forbidden` lists what must not be used.";
+const MULTILINGUAL_HINT =
+  "A header that names the languages, and then a term on each line. Paste the columns of a spreadsheet. A column such as `forbidden de` lists what must not be used.";
+
 /** Sends a file as its bytes, or else the typed table. The service reads either as it reads a corpus. */
-function addGlossary(form: Form, file: File | null) {
+function addGlossary(form: Form, file: File | null, isMultilingual: boolean) {
   const { name, source_language, target_language, table } = form;
-  const identity = { name, source_language, target_language };
+  const languages = form.languages.split(/[\s,;]+/).filter(Boolean);
+  const identity = isMultilingual
+    ? { name, languages: languages.length ? languages : undefined }
+    : { name, source_language, target_language };
   const options = toReadingOptions(form);
   if (!file) return unwrap(api.POST("/api/v1/glossaries", { body: { ...identity, table, options } }));
   return unwrap(
@@ -33,9 +48,10 @@ export function NewGlossary() {
   const navigate = useNavigate();
   const [form, setForm] = useState(EMPTY_FORM);
   const [file, setFile] = useState<File | null>(null);
+  const [isMultilingual, setMultilingual] = useState(false);
   const addMutation = useMutation({
     async mutationFn() {
-      const { id, warnings } = await addGlossary(form, file);
+      const { id, warnings } = await addGlossary(form, file, isMultilingual);
       await navigate(`/translate/glossaries/${id}`, { state: warnings });
       await refresh("glossaries");
     },
@@ -76,16 +92,27 @@ export function NewGlossary() {
           addMutation.mutate();
         }}
       >
+        <Toggle checked={isMultilingual} onChange={setMultilingual}>
+          Multilingual, for every direction among its columns
+        </Toggle>
         <div className="fields">
           <Field label="Name" hint="This glossary replaces an older one of the same name and languages.">
             {(control) => <input {...control} {...inputProps("name")} required dir="auto" />}
           </Field>
-          <Field label="Source language" hint="A tag such as `de` or `pt-BR`.">
-            {(control) => <input {...control} {...inputProps("source_language")} required />}
-          </Field>
-          <Field label="Target language">
-            {(control) => <input {...control} {...inputProps("target_language")} required />}
-          </Field>
+          {isMultilingual ? (
+            <Field label="Languages" hint="Tags such as `en, de, fr`. Leave this empty for all that the table names.">
+              {(control) => <input {...control} {...inputProps("languages")} placeholder="Detect" />}
+            </Field>
+          ) : (
+            <>
+              <Field label="Source language" hint="A tag such as `de` or `pt-BR`.">
+                {(control) => <input {...control} {...inputProps("source_language")} required />}
+              </Field>
+              <Field label="Target language">
+                {(control) => <input {...control} {...inputProps("target_language")} required />}
+              </Field>
+            </>
+          )}
           <Field label="From a file" hint="CSV, TSV, XLSX, TMX, XLIFF, PO or JSON Lines.">
             {(control) => <input {...control} type="file" onChange={({ target }) => chooseFile(target)} />}
           </Field>
@@ -101,10 +128,7 @@ export function NewGlossary() {
             </li>
           </ul>
         ) : (
-          <Field
-            label="Terms"
-            hint="A term and its translation on each line, with a comma, a semicolon or a tab between. Paste two columns of a spreadsheet."
-          >
+          <Field label="Terms" hint={isMultilingual ? MULTILINGUAL_HINT : PAIR_HINT}>
             {(control) => <textarea {...control} {...inputProps("table")} required rows={5} spellCheck={false} />}
           </Field>
         )}

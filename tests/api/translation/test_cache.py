@@ -12,7 +12,9 @@ import pytest
 from tests.api.in_process import SOURCE, add_glossary, add_model, terms
 from tests.store.rows import do
 from tests.support.needs import eventually
+from tolmach.api.glossaries import editing
 from tolmach.api.glossaries import service as glossary_service
+from tolmach.api.glossaries.schemas import GlossaryEdit
 from tolmach.api.models import service as model_service
 from tolmach.api.translation.cache import ModelCache
 from tolmach.ml.data.corpora.corpus import Example
@@ -79,7 +81,7 @@ def test_a_model_counts_for_each_part_that_it_has_loaded(toy_checkpoint):
 def test_glossaries_and_models_share_one_budget_and_the_least_recent_leave(store, toy_checkpoint):
     cache = cache_of(store, 3)
     first, second = (add_model(store, name, toy_checkpoint) for name in ("first", "second"))
-    small, large, larger = (add_glossary(store, "terms", count).id for count in (1, 15_000, 16_000))
+    small, large, larger = (add_glossary(store, "terms", count) for count in (1, 15_000, 16_000))
     for model in (first, second):
         cache.text_model(model).translator_for(TextOptions())
     loaded = {"small": cache.glossary(small), "first": cache.text_model(first), "second": cache.text_model(second)}
@@ -95,19 +97,19 @@ def test_glossaries_and_models_share_one_budget_and_the_least_recent_leave(store
 
 def test_small_glossaries_stay_however_many_there_are(store):
     cache = cache_of(store, 1)
-    loaded = [weakref.ref(cache.glossary(add_glossary(store, "terms").id)) for _ in range(40)]
+    loaded = [weakref.ref(cache.glossary(add_glossary(store, "terms"))) for _ in range(40)]
     assert all(glossary() for glossary in loaded)
 
 
 def test_threads_that_ask_at_once_share_one_load_which_holds_up_no_other(store, monkeypatch):
     cache, loads, go_on = cache_of(store, 1), [], threading.Event()
-    slow, quick = (add_glossary(store, "terms", count).id for count in (2, 1))
+    slow, quick = (add_glossary(store, "terms", count) for count in (2, 1))
 
-    def held_glossary(entries):
+    def held_glossary(entries, forbidden):
         loads.append(len(entries))
         if len(entries) == 2:
             go_on.wait()
-        return Glossary(entries)
+        return Glossary(entries, forbidden)
 
     monkeypatch.setattr("tolmach.api.translation.cache.Glossary", held_glossary)
     with ThreadPoolExecutor(4) as pool:
@@ -123,7 +125,7 @@ def test_threads_that_ask_at_once_share_one_load_which_holds_up_no_other(store, 
 
 def test_what_any_process_deletes_leaves_without_a_further_request(store, toy_checkpoint):
     models = {name: add_model(store, name, toy_checkpoint) for name in ("doomed", "kept")}
-    glossaries = {name: add_glossary(store, name).id for name in ("doomed terms", "kept terms")}
+    glossaries = {name: add_glossary(store, name) for name in ("doomed terms", "kept terms")}
     with ModelCache(store, None) as cache:
         loaded = weakref.WeakValueDictionary({name: cache.glossary(glossaries[name]) for name in glossaries})
         for name, model in models.items():
@@ -134,6 +136,17 @@ def test_what_any_process_deletes_leaves_without_a_further_request(store, toy_ch
         eventually(lambda: set(loaded) == {"kept", "kept terms"})
         with pytest.raises(NotFound, match="glossary has just been deleted"):
             cache.glossary(glossaries["doomed terms"])
+
+
+def test_an_edited_glossary_is_loaded_anew_and_its_earlier_revision_leaves(store):
+    chosen = add_glossary(store, "terms")
+    with ModelCache(store, None) as cache:
+        earlier = weakref.ref(cache.glossary(chosen))
+        edit = GlossaryEdit(entries=[{"source": "Hund", "target": "hound"}])
+        revision = editing.edit_entries(store, do(store, keys.get, "admin"), "terms", edit).revision
+        later = weakref.ref(cache.glossary(chosen._replace(revision=revision)))
+        eventually(lambda: earlier() is None)
+        assert later() is not None
 
 
 def test_a_model_that_is_deleted_under_a_request_is_not_called_damaged(store, toy_checkpoint):

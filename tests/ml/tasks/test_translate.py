@@ -54,7 +54,8 @@ def test_the_pairs_are_what_a_request_gets(translate, runner, model):
     sentences = [source for source, _ in pairs(12)]
     segments = [f"{first} {second} %s" for first, second in zip(sentences[::2], sentences[1::2], strict=True)]
     runner.add_corpus("segments", [(segment, "") for segment in segments], target_language="")
-    glossaries = {"pets": StoredGlossary(name="pets", entries=[("Hund", "hound")])}
+    table = {"languages": ["en", "de"], "multilingual": True, "rows": [[["hound", "Hund"], []]]}
+    glossaries = {"pets": StoredGlossary(name="pets", tables=[table])}
     run = translate("segments", settings={"glossary": "pets"}, glossaries=glossaries)
     served = tolmach.load_translator(model).translate(segments, glossary={"Hund": "hound"})
     assert [example.target for example in made(run)] == [translation["text"] for translation in served]

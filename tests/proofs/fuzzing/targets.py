@@ -114,10 +114,12 @@ def read_recipe(contents):
 
 def read_glossary(contents, form=None):
     if form:
-        terms = glossary_entries.read_terms(contents["table"].decode(errors="ignore"), ("de", "en"), form)
+        table = glossary_entries.read_terms(contents["table"].decode(errors="ignore"), ("de", "en"), form)
     else:
-        terms = glossaries.read_glossary(contents["table"], "table", LanguagePair(source="de", target="en")).terms
-    assert all(source and target for source, target in terms.items())
+        with suppress(InputError):
+            assert glossaries.read_multilingual_glossary(contents["table"], "table").table.rows
+        table = glossaries.read_glossary(contents["table"], "table", LanguagePair(source="de", target="en")).table
+    assert all(all(row.terms) or row.forbidden for row in table.rows)
 
 
 def read_archive(contents):

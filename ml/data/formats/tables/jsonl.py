@@ -1,8 +1,9 @@
 """JSON Lines: an object or an array a line, whose keys are read as a table's headings. A list is several references."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
@@ -13,7 +14,7 @@ from tolmach.ml.data.files.lines import TextReader
 from tolmach.ml.data.formats.base import ParsedCorpus, ReadRequest, example_with_references
 from tolmach.ml.data.formats.tables.columns import choose_columns
 from tolmach.ml.data.formats.tables.headings import FIELD_PREFIX
-from tolmach.ml.data.formats.tables.rows import SAMPLED_ROWS
+from tolmach.ml.data.formats.tables.rows import SAMPLED_ROWS, ParsedTable, Row
 
 _SOURCE_LANGUAGE_KEYS = ("source_language", "src_lang")
 _TARGET_LANGUAGE_KEYS = ("target_language", "tgt_lang")
@@ -57,7 +58,27 @@ def read_jsonl(request: ReadRequest) -> ParsedCorpus:
             else:
                 yield example_with_references(line, source, references)._replace(fields=fields)
 
-    parsed = ParsedCorpus(examples(), bool(reference_keys), columns.declared, fields=list(field_keys))
+    @cache
+    def all_keys() -> list[str]:
+        """Return the keys of all records, of which the first may lack some."""
+        every_key = (key for _, record in _records(file, requested_field_keys) for key in record)
+        return list(dict.fromkeys(chain(keys, every_key)))
+
+    def cells(positions: Sequence[int]) -> Iterator[Row]:
+        chosen = [all_keys()[position] for position in positions]
+        for line, record in _records(file, requested_field_keys):
+            values = record | {key: str(record[key]) for key in chosen if isinstance(record.get(key), bool)}
+            yield Row(line, ["\n".join(_texts(values, key, line, file.name)) for key in chosen])
+
+    parsed = ParsedTable(
+        examples(),
+        bool(reference_keys),
+        columns.declared,
+        fields=list(field_keys),
+        positions=columns.positions,
+        headings=all_keys,
+        cells=cells,
+    )
     if not (stated.source or stated.target) or options.columns or columns.declared.target:
         return parsed
     report.declared_languages = list(filter(None, [stated.source, stated.target]))

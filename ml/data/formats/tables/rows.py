@@ -45,6 +45,15 @@ class Row(NamedTuple):
         return separator in {",", ";"} and any(cell.startswith(" ") and cell.strip() for cell in self.cells[1:])
 
 
+@dataclass(frozen=True, kw_only=True)
+class ParsedTable(ParsedCorpus):
+    """A table that is read as a corpus, with all its cells for a reader that needs more of its columns."""
+
+    positions: Sequence[int]  # of the source and the references
+    headings: Callable[[], list[str]]  # reads one for each column, which is blank if the column has none
+    cells: Callable[[Sequence[int]], Iterator[Row]]  # reads these columns of each row, in place of `examples`
+
+
 @dataclass(frozen=True)
 class _TableShape:
     """How many cells a table's rows have. In text, a surplus cell may be a part of a sentence."""
@@ -111,7 +120,7 @@ def read_table(request: ReadRequest, rows: Callable[[], Iterator[Row]], separato
         text = row.cells[position] if position < len(row.cells) else ""
         return unescape_formula(text) if is_export else text
 
-    def examples() -> Iterator[Example]:
+    def even_rows() -> Iterator[Row]:
         for row in rows():
             if row.line <= header_end:
                 continue
@@ -120,16 +129,28 @@ def read_table(request: ReadRequest, rows: Callable[[], Iterator[Row]], separato
             elif shape.has_surplus(row, are_columns_guessed) or (len(row.cells) < min_cells and row.width):
                 report.skip("uneven_row", row.line)
             else:
-                source, target, *other_targets = [cell(row, position) for position in columns.positions] + [""]
-                fields = {name: cell(row, position) for name, position in columns.fields.items()}
-                yield Example(row.line, source, target, tuple(other_targets), fields)
+                yield row
+
+    def examples() -> Iterator[Example]:
+        for row in even_rows():
+            source, target, *other_targets = [cell(row, position) for position in columns.positions] + [""]
+            fields = {name: cell(row, position) for name, position in columns.fields.items()}
+            yield Example(row.line, source, target, tuple(other_targets), fields)
         if lines := report.skipped_lines.get("uneven_row"):
             report.warnings.append(
                 f"Rows of {request.name} with too many or too few cells were left out: "
                 f"{report.skipped['uneven_row']:,}, from line {lines[0]:,} on. {_UNEVEN_ADVICE}"
             )
 
-    return ParsedCorpus(examples(), is_parallel, columns.declared, fields=list(columns.fields))
+    return ParsedTable(
+        examples(),
+        is_parallel,
+        columns.declared,
+        fields=list(columns.fields),
+        positions=columns.positions,
+        headings=lambda: [*(header.cells if header else ()), *[""] * shape.width][: shape.width],
+        cells=lambda positions: (Row(row.line, [cell(row, n) for n in positions]) for row in even_rows()),
+    )
 
 
 def _distinct_headings(row: Row, requested: LanguagePair) -> set[Heading]:
