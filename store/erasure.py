@@ -102,7 +102,7 @@ def trace(db: Session, name: str, rules: JobRules) -> Erasure:
     erasure.siblings = [other for other in others if file_ids.intersection(other.file_ids)]
     counts = select(TranslationMemory.name, func.count(MemoryEntry.id)).join(MemoryEntry)
     counts = counts.where(MemoryEntry.corpus_id.in_(erasure.corpora)).group_by(TranslationMemory.name)
-    erasure.entries = {memory_name: count for memory_name, count in db.execute(counts)}
+    erasure.entries = dict(db.execute(counts).all())
     erasure.sibling_imports = imports.of_files(db, file_ids)
     filled = TranslationMemory.id.in_([row.memory_id for row in erasure.sibling_imports if row.written])
     erasure.sibling_memories = sorted(db.scalars(select(TranslationMemory.name).where(filled)))

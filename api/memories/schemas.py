@@ -127,6 +127,10 @@ class MemoryView(MemorySummary):
     """Whether it is the default of its language pair."""
     key_default: bool
     """Whether it is a default of the key that asks."""
+    may_write: bool
+    """Whether the key that asks may change or delete it."""
+    may_choose_default: bool
+    """Whether that key may make it the default of its language pair, or undo that."""
     suggestions: int
     """How many suggestions are waiting."""
     changed_at: datetime | None

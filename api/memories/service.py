@@ -43,6 +43,8 @@ def describe(db: Session, key: Key, memory: TranslationMemory) -> MemoryView:
         **dict(MemorySummary.model_validate(memory)),
         default=memory.chosen_at is not None,
         key_default=memory.id in key.memories,
+        may_write=access.may_write(db, key, memory),
+        may_choose_default=keys.allows(key, "train") and not key.models,
         suggestions=suggestions.count(db, memory),
         changed_at=memory.changed_at,
         error=latest.error if latest and memory.state == "failed" else None,

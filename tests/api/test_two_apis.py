@@ -77,3 +77,15 @@ def test_one_process_shows_the_new_key_that_the_other_has_made(service, second_a
     key = one_answer([api.http.post("/keys", **request) for api in (service, second_api)])
     assert second_api.http_with(key["key"]).get("/jobs").is_success
     assert audited(service, key["id"]) == ["key.create"]
+
+
+def test_a_correction_in_one_process_counts_at_once_in_the_other(service, second_api, trained):
+    service.client.add_memory("of-both", source_language="de", target_language="en")
+    key = service.client.create_key("with a memory", ["translate"], memories=["of-both"])
+    for number, (writer, reader) in enumerate([(service, second_api), (second_api, service)] * 3):
+        writer.client.add_entries("of-both", {SOURCE: f"Correction {number}."})
+        answer = reader.http_with(key["key"]).post("/translate", json={"model": "toy", "text": [SOURCE]}).json()
+        assert answer["translations"][0]["text"] == f"Correction {number}."
+    second_api.client.delete_memory("of-both")
+    answer = service.http_with(key["key"]).post("/translate", json={"model": "toy", "text": [SOURCE]}).json()
+    assert answer["translations"][0]["text"] == TARGET

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from tolmach.ml.core.matching import PLACEABLE
 from tolmach.ml.data.files.xml import XML_SPACE, Element, inherited, local_name
-from tolmach.ml.data.formats.inline_codes import TRADOS_DELETION
+from tolmach.ml.data.formats.inline_codes import MARKUP_CODES, TRADOS_DELETION
 from tolmach.ml.data.formats.xliff.codes import find_pairs, holds_text
 
 CHARACTER_TYPE = "x-character"  # of a TMX `ph` that holds the reference to a character which XML cannot hold
@@ -101,7 +101,7 @@ class TaggedText:
     def _number(self, code: Element, is_pair: bool, seen: Counter[tuple[bool, str]]) -> int | None:
         """Return a code's number, or None for one in a target that the source does not have."""
         identifier = next(filter(None, map(code.get, _IDENTIFIERS)), "")
-        if not identifier and not holds_text(code):
+        if not identifier and local_name(code) in MARKUP_CODES:
             identifier = code.text or ""
         seen[is_pair, identifier] += 1
         key = is_pair, identifier, seen[is_pair, identifier]
