@@ -46,6 +46,7 @@ from tolmach.store.memories import entries
 from tolmach.store.memories.index import StoredMemory
 from tolmach.store.settings import ServiceSettings
 from tolmach.store.sql import schema
+from tolmach.store.sql.database import insert_if_absent
 from tolmach.store.tables import Key, MemoryEntry, TranslationMemory
 
 NAME = "large"
@@ -104,18 +105,15 @@ def distinct_entries(data: Path) -> Iterator[Entry]:
         yield entry
 
 
-def fill(store: Store, data: Path, size: int) -> dict[str, float]:
-    """Make the memory, a transaction at a time. Return the seconds that writing has taken."""
-    with store.transaction() as db:
-        memory = TranslationMemory(name=NAME, source_language="en", target_language="de")
-        db.add(memory)
-    stream, seconds = islice(distinct_entries(data), size), 0.0
+def fill(store: Store, memory: TranslationMemory, data: Path, size: int) -> dict[str, float]:
+    """Add the entries that the memory lacks, a transaction at a time. Return how long writing them has taken."""
+    stream, seconds = islice(distinct_entries(data), memory.size, size), 0.0
     while chunk := list(islice(stream, ENTRIES_AT_ONCE)):
         began = time.perf_counter()
         with store.transaction() as db:
             entries.put(db, db.get_one(TranslationMemory, memory.id), chunk, db.get_one(Key, keys.OPERATOR_KEY_ID))
         seconds += time.perf_counter() - began
-    return {"entries": size, "import_seconds": round(seconds, 1)}
+    return {"imported_entries": size - memory.size, "import_seconds": round(seconds, 1)}
 
 
 def make_queries(store: Store, memory: TranslationMemory, data: Path, split: str, count: int) -> list[str]:
@@ -226,22 +224,22 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("home", type=Path)
     parser.add_argument("--database-url")
-    parser.add_argument("--entries", type=int, default=1_000_000, help="of a memory that is not there yet")
+    parser.add_argument("--entries", type=int, default=1_000_000)
     parser.add_argument("--queries", type=int, default=1000, help="0 only fills the memory")
     parser.add_argument("--split", choices=["dev", "test"], default="test", help="of the queries")
     parser.add_argument("--http", action="store_true", help="measure through an API, which it starts")
     arguments = parser.parse_args()
     store = Store(ServiceSettings(home=arguments.home, database_url=arguments.database_url))
     schema.migrate(store.database)
-    find_memory = select(TranslationMemory).filter_by(name=NAME)
     with store.transaction() as db:
         keys.install_operator_key(db, store.settings)
-        is_filled = db.scalar(find_memory) is not None
-    if not is_filled:
-        print(json.dumps(fill(store, arguments.data, arguments.entries)), flush=True)
+        insert_if_absent(db, TranslationMemory, name=NAME, source_language="en", target_language="de")
+        memory = db.scalars(select(TranslationMemory).filter_by(name=NAME)).one()
+    if memory.size < arguments.entries:
+        print(json.dumps(fill(store, memory, arguments.data, arguments.entries)), flush=True)
     if arguments.queries:
         with store.snapshot() as db:
-            memory = db.scalars(find_memory).one()
+            memory = db.get_one(TranslationMemory, memory.id)
         queries = make_queries(store, memory, arguments.data, arguments.split, arguments.queries)
         print(json.dumps(measure(store, memory, queries, arguments.http), indent=2))
 

@@ -20,7 +20,7 @@ from tolmach.ml.core.matching import match_words, similarity
 from tolmach.ml.core.memory import MAX_ENTRY_CHARACTERS, Entry
 from tolmach.ml.core.memory_digests import LENGTHS, SAMPLING, Hasher, stored_length
 
-CANDIDATES = 24  # that are given for their likeness to a source
+CANDIDATES = 32  # that are given for their likeness to a source
 RARE_WORDS = 8  # of a source, for each of which its likeliest entries are given too
 _ENTRIES_FOR_A_WORD = 2
 _MAX_PROBES = 48
@@ -60,8 +60,9 @@ class _Effort(NamedTuple):
 
     @classmethod
     def for_size(cls, size: int) -> "_Effort":
-        postings = min(max(300, 2 * math.sqrt(size)), 4000)
-        return cls(postings, postings / 4, round(postings / 2), max(CANDIDATES, round(postings / 16)))
+        postings = min(max(500, 2 * math.sqrt(size)), 4000)
+        probe = max(200, postings / 4)
+        return cls(postings, probe, round(2 * probe), max(CANDIDATES, round(postings / 16)))
 
 
 class _Phrase(NamedTuple):

@@ -13,8 +13,19 @@ from tolmach.ml.core.archives import ZipArchive
 from tolmach.store import tenancy
 from tolmach.store.errors import SetupError
 from tolmach.store.sql import schema
+from tolmach.store.sql.bulk import insert_rows, large_cache
 from tolmach.store.sql.database import Database
-from tolmach.store.tables import IdempotencyRecord, Job, MemoryEntry, Project, SignIn, Table, TokenBucket, Worker
+from tolmach.store.tables import (
+    IdempotencyRecord,
+    Job,
+    MemoryEntry,
+    MemoryTerm,
+    Project,
+    SignIn,
+    Table,
+    TokenBucket,
+    Worker,
+)
 
 FORMAT_VERSION = 1
 
@@ -30,6 +41,7 @@ _TRANSIENT_TABLES = {
     TokenBucket.__tablename__,
     Worker.__tablename__,
 }
+_LARGE_TABLES = {table.__tablename__: table for table in (MemoryEntry, MemoryTerm)}
 _ORDERS = {
     Job.__tablename__: Job.parent_id.is_not(None),  # parents first
     MemoryEntry.__tablename__: MemoryEntry.id.asc(),  # the text indexes take rising ids fastest
@@ -68,7 +80,7 @@ def copy_rows(source: Database, target: Connection) -> None:
 
     The caller commits.
     """
-    with source.engine.connect() as reader:
+    with source.engine.connect() as reader, large_cache(target):
         if reader.dialect.name == "sqlite":
             reader.exec_driver_sql("BEGIN")
         else:
@@ -82,6 +94,8 @@ def copy_rows(source: Database, target: Connection) -> None:
             for chunk in rows.mappings().partitions():
                 if table.name == Project.__tablename__:
                     _write_projects(target, chunk)
+                elif table.name in _LARGE_TABLES:
+                    insert_rows(target, _LARGE_TABLES[table.name], [dict(row) for row in chunk])
                 else:
                     target.execute(insert(table), [dict(row) for row in chunk])
     if target.dialect.name != "sqlite":  # which moves its own counter past the ids that it is given

@@ -11,8 +11,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Select, case, delete, insert, or_, select, update
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import ColumnElement, Select, case, delete, or_, select, update
 from sqlalchemy.orm import Session
 
 from tolmach.ml.core.matching import match_words
@@ -20,7 +19,8 @@ from tolmach.ml.core.memory import MAX_ENTRY_CHARACTERS, Entry
 from tolmach.ml.core.memory_digests import Digests, Hasher, is_sampled, stored_length
 from tolmach.ml.core.memory_entries import SignedEntry
 from tolmach.store.errors import Invalid, NotFound
-from tolmach.store.sql.database import is_sqlite, now
+from tolmach.store.sql.bulk import insert_rows, large_cache
+from tolmach.store.sql.database import now
 from tolmach.store.sql.substrings import contains
 from tolmach.store.tables import Key, MemoryEntry, MemoryTerm, TranslationMemory
 
@@ -47,8 +47,9 @@ def put(
     """
     lock(db, memory)
     written = 0
-    for chunk in _chunks(entries):
-        written += _put_chunk(db, memory, _newest_rows(db, memory, chunk, author, corpus_id, as_of))
+    with large_cache(db.connection()):
+        for chunk in _chunks(entries):
+            written += _put_chunk(db, memory, _newest_rows(db, memory, chunk, author, corpus_id, as_of))
     memory.revision += 1
     db.flush()
     return written
@@ -65,8 +66,9 @@ def remove_all(db: Session, memory: TranslationMemory) -> int:
     """Remove all of a memory's entries, and return their number. The memory's own row can then be deleted."""
     lock(db, memory)
     removed = memory.size
-    for table in (MemoryEntry, MemoryTerm):
-        db.execute(delete(table).filter_by(memory_id=memory.id), execution_options={"synchronize_session": False})
+    with large_cache(db.connection()):
+        for table in (MemoryEntry, MemoryTerm):
+            db.execute(delete(table).filter_by(memory_id=memory.id).execution_options(synchronize_session=False))
     _note_removal(db, memory, removed, memory.bytes)
     return removed
 
@@ -192,8 +194,7 @@ def _put_chunk(db: Session, memory: TranslationMemory, rows: Mapping[Digests, di
             stored_at = entry.stored_at if entry.target == row["target"] else row["stored_at"]
             replacements.append(row | {"id": entry.id, "stored_at": stored_at})
             memory.bytes -= _bytes(entry.source, entry.target, entry.context)
-    if additions:
-        db.connection().execute(insert(MemoryEntry), additions)
+    insert_rows(db.connection(), MemoryEntry, additions)
     if replacements:
         db.execute(update(MemoryEntry), replacements, execution_options={"synchronize_session": None})
     _add_to_counts(db, memory, counts)
@@ -211,7 +212,8 @@ def _remove_where(db: Session, memory: TranslationMemory, condition: ColumnEleme
         removed += 1
         removed_bytes += _bytes(source, target, context)
         counts.subtract(terms or ())
-    db.execute(delete(MemoryEntry).where(condition, _is_in(memory)).execution_options(synchronize_session=False))
+    with large_cache(db.connection()):
+        db.execute(delete(MemoryEntry).where(condition, _is_in(memory)).execution_options(synchronize_session=False))
     _add_to_counts(db, memory, counts)
     for terms in _chunks(counts):
         db.execute(delete(MemoryTerm).filter_by(memory_id=memory.id, entries=0).where(MemoryTerm.term.in_(terms)))
@@ -229,14 +231,10 @@ def _note_removal(db: Session, memory: TranslationMemory, removed: int, removed_
 
 
 def _add_to_counts(db: Session, memory: TranslationMemory, counts: Mapping[int, int]) -> None:
-    if not counts:
-        return
-    addition = (sqlite if is_sqlite(db) else postgresql).insert(MemoryTerm)
-    upsert = addition.on_conflict_do_update(
-        index_elements=["memory_id", "term"], set_={"entries": MemoryTerm.entries + addition.excluded.entries}
-    )
     owner = {"project": memory.project, "memory_id": memory.id}
-    db.connection().execute(upsert, [owner | {"term": term, "entries": counts[term]} for term in sorted(counts)])
+    rows = [owner | {"term": term, "entries": counts[term]} for term in sorted(counts)]
+    addition = "ON CONFLICT (memory_id, term) DO UPDATE SET entries = memory_terms.entries + excluded.entries"
+    insert_rows(db.connection(), MemoryTerm, rows, addition)
 
 
 def _bytes(*texts: str) -> int:
