@@ -47,6 +47,12 @@ class MemoryReader(CorpusReader):
         """Yield the entries in the order of the files. Raise `InputError` at the end if there were none."""
         is_empty = True
         for entry in _entries(self.examples(), self.report):
+            is_header = entry.source.lower() in _CONTEXT_HEADINGS and fits(entry.target, self.languages.target)
+            if is_empty and is_header:
+                raise InputError(
+                    f"{self.requests[0].name} has the columns {entry.source} and {entry.target}, but none for "
+                    f"{self.languages.source}. Give a file with the source texts beside their translations."
+                )
             is_empty = False
             yield entry
         if is_empty:
@@ -136,7 +142,7 @@ def _with_contexts(examples: Iterator[Example], contexts: Iterator[Row]) -> Iter
     for example in examples:
         while row.line < example.line:
             row = next(contexts, Row(example.line, [""]))
-        yield example._replace(annotations={"context": row.cells[0]}) if row.line == example.line else example
+        yield example._replace(annotations={"context": row.cells[0].strip() if row.line == example.line else ""})
 
 
 def _parse_time(text: str) -> datetime | None:

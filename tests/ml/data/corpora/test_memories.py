@@ -163,6 +163,7 @@ def test_a_text_that_is_too_long_is_counted_and_left_out(reader):
         ("a.po", catalogue("pt_BR", 'msgid "Yes"\nmsgstr "Sim"\n'), "pt-PT", "declares en to pt-BR"),
         ("a.tmx", tmx(unit("Yes", "Sim", language="pt-BR")), "pt-PT", "pt-BR"),
         ("a.po", catalogue("de", 'msgid "Yes"\nmsgstr ""\n'), "de", "no finished translation"),
+        ("a.csv", "key,de\nmenu.yes,Ja\n", "de", "but none for en"),
         ("a.txt", "Yes\nNo\n", "de", "one language only"),
     ],
 )
