@@ -149,7 +149,7 @@ def test_a_person_gets_a_role_uses_a_borrowed_model_and_is_removed(service, lega
     sections = person.page.get_by_role("navigation", name="Main").get_by_role("link")
     expect(sections).to_have_text(["Translate"])
     person.field("Text").fill("Der Hund")
-    expect(person.card("Translation by default/toy:")).to_contain_text("Confidence")
+    expect(person.card("Translation by default/toy:")).to_contain_text("Estimated quality")
     person.sees("Ask a manager for one")
     assert "project" not in person.page.url
     person.audit()

@@ -35,7 +35,8 @@ export const queryClient: QueryClient = new QueryClient({
   },
 });
 
-type Topic = "jobs" | "corpora" | "models" | "keys" | "glossaries" | "documents" | "projects" | "members" | "people";
+type Topic =
+  "jobs" | "corpora" | "models" | "keys" | "glossaries" | "memories" | "documents" | "projects" | "members" | "people";
 
 /** Fetches everything about a topic again, after an action has changed it. */
 export function refresh(topic: Topic): Promise<void> {

@@ -10,13 +10,14 @@ import { sessionQuery } from "./session";
 
 const RETRY_MILLISECONDS = 2000;
 /** A key that may only translate gets no events, so these are read again whenever its user comes back to the tab. */
-const TOPICS_WITHOUT_EVENTS = ["glossaries", "documents", "languages"];
+const TOPICS_WITHOUT_EVENTS = ["glossaries", "memories", "documents", "languages"];
 
 /** Whether a change of this topic makes the query with this key stale. */
 function outdates(topic: string, [root, part]: readonly unknown[]): boolean {
   if (topic.startsWith("job:")) return root === "jobs" && (part === "list" || topic === `job:${String(part)}`);
   if (root === "glossary") return topic === "glossaries";
-  if (root === "projects") return ["workers", "corpora", "documents"].includes(topic); // which change the usage
+  if (root === "keys" && topic === "memories") return true; // a key loses a default memory that is deleted
+  if (root === "projects") return ["workers", "corpora", "memories", "documents"].includes(topic); // which change the usage
   if (root === "members" || root === "people") return topic === "keys"; // people act through keys
   // The end of a job seals a version, and the workers decide why a job waits.
   return root === topic || (topic === "jobs" && root === "models") || (topic === "workers" && root === "jobs");

@@ -7,9 +7,14 @@ import { keepPreviousData, queryOptions } from "@tanstack/react-query";
 import { withExtremesMarked } from "../charts/curves";
 import { api, fetchAllPages, unwrap } from "./client";
 import type { operations } from "./schema";
-import type { Corpus } from "./types";
+import type { Corpus, MemoryEntry } from "./types";
 
 type JobFilter = NonNullable<operations["list_jobs"]["parameters"]["query"]>;
+
+interface PageRange {
+  limit: number;
+  offset: number;
+}
 
 const BINS = 300; // about one for every two pixels of a chart
 
@@ -54,7 +59,7 @@ export const curvesQuery = (id: string, range?: { from_step: number; to_step: nu
   });
 
 /** A job's sample translations, with one item for each validation. */
-export const samplesQuery = (id: string, query: { offset: number; limit: number }) =>
+export const samplesQuery = (id: string, query: PageRange) =>
   queryOptions({
     queryKey: ["jobs", id, "samples", query],
     queryFn: () => unwrap(api.GET("/api/v1/jobs/{id}/samples", { params: { path: { id }, query } })),
@@ -231,3 +236,59 @@ export const glossariesQuery = queryOptions({
   queryKey: ["glossaries"],
   queryFn: () => fetchAllPages((query) => api.GET("/api/v1/glossaries", { params: { query } })),
 });
+
+/** The translation memories that this key can read. */
+export const memoriesQuery = queryOptions({
+  queryKey: ["memories"],
+  queryFn: () => fetchAllPages((query) => api.GET("/api/v1/memories", { params: { query } })),
+});
+
+/** The memories that are ready, which a key may know of without being allowed to read them. */
+export const usableMemoriesQuery = queryOptions({
+  queryKey: ["memories", { usable: true }],
+  queryFn: () => fetchAllPages((page) => api.GET("/api/v1/memories", { params: { query: { ...page, usable: true } } })),
+});
+
+export const memoryQuery = (name: string) =>
+  queryOptions({
+    queryKey: ["memories", name],
+    queryFn: () => unwrap(api.GET("/api/v1/memories/{name}", { params: { path: { name } } })),
+  });
+
+/** A page of the entries that contain a text, or the best few whose sources are similar to it. */
+export const memoryEntriesQuery = (name: string, search: { text: string; isSimilar: boolean } & PageRange) =>
+  queryOptions({
+    queryKey: ["memories", name, "entries", search],
+    queryFn(): Promise<{ items: MemoryEntry[]; total: number }> {
+      const { text, isSimilar, limit, offset } = search;
+      const path = { name };
+      return isSimilar
+        ? unwrap(api.GET("/api/v1/memories/{name}/matches", { params: { path, query: { source: text, limit } } }))
+        : unwrap(
+            api.GET("/api/v1/memories/{name}/entries", { params: { path, query: { search: text, limit, offset } } }),
+          );
+    },
+    placeholderData: keepPreviousData,
+  });
+
+export const memorySuggestionsQuery = (name: string, query: PageRange) =>
+  queryOptions({
+    queryKey: ["memories", name, "suggestions", query],
+    queryFn: () => unwrap(api.GET("/api/v1/memories/{name}/suggestions", { params: { path: { name }, query } })),
+    placeholderData: keepPreviousData,
+  });
+
+export const memoryImportsQuery = (name: string, query: PageRange) =>
+  queryOptions({
+    queryKey: ["memories", name, "imports", query],
+    queryFn: () => unwrap(api.GET("/api/v1/memories/{name}/imports", { params: { path: { name }, query } })),
+    placeholderData: keepPreviousData,
+  });
+
+/** How much reviewers have edited on each day of the last year that had a review. */
+export const memoryEditingQuery = (name: string) =>
+  queryOptions({
+    queryKey: ["memories", name, "editing"],
+    queryFn: async () =>
+      (await unwrap(api.GET("/api/v1/memories/{name}/editing", { params: { path: { name } } }))).items,
+  });

@@ -828,7 +828,7 @@ export interface paths {
         put?: never;
         /**
          * Add Glossary
-         * @description Add a glossary. It never changes, so to change its terms, add another of the same name and languages.
+         * @description Add a glossary for one direction, or for every direction among several languages.
          */
         post: operations["add_glossary"];
         delete?: never;
@@ -878,7 +878,11 @@ export interface paths {
         delete: operations["delete_glossary"];
         options?: never;
         head?: never;
-        patch?: never;
+        /**
+         * Edit Glossary
+         * @description Add, change, forbid and delete terms, or rename the glossary. One of the team's needs the scope `train`.
+         */
+        patch: operations["edit_glossary"];
         trace?: never;
     };
     "/api/v1/glossaries/{id}/entries": {
@@ -890,12 +894,326 @@ export interface paths {
         };
         /**
          * List Entries
-         * @description List a glossary's terms with their translations.
+         * @description List a glossary's terms in one direction, with their translations and their forbidden translations.
          */
         get: operations["list_entries"];
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/glossaries/{id}/rows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Glossary Rows
+         * @description List the rows of a multilingual glossary, or of one direction of another.
+         */
+        get: operations["list_glossary_rows"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Edit Glossary Rows
+         * @description Add, replace and delete whole rows. The answer is 409 if a row is no longer as it was read.
+         */
+        patch: operations["edit_glossary_rows"];
+        trace?: never;
+    };
+    "/api/v1/memories": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Memories
+         * @description List the memories by name.
+         */
+        get: operations["list_memories"];
+        put?: never;
+        /**
+         * Add Memory
+         * @description Create a translation memory, empty or from corpora and uploads.
+         *
+         *     A small one is `ready` in the answer, and a large one is `importing` until a worker has filled it.
+         */
+        post: operations["add_memory"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Memory
+         * @description Describe one memory, with its latest import.
+         */
+        get: operations["get_memory"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete Memory
+         * @description Delete a memory that no job or unfinished document needs, with its text and the uploads that only it used.
+         */
+        delete: operations["delete_memory"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/default": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Set Default Memory
+         * @description Make this the memory of every request in its languages that names none, unless its key has a default.
+         */
+        post: operations["set_default_memory"];
+        /**
+         * Unset Default Memory
+         * @description Stop this memory from being the default of its language pair.
+         */
+        delete: operations["unset_default_memory"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/imports": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Memory Imports
+         * @description List a memory's imports with their progress and reports, the newest first.
+         */
+        get: operations["list_memory_imports"];
+        put?: never;
+        /**
+         * Fill Memory
+         * @description Add the pairs of corpora and uploads. A small import is `done` in the answer. The memory stays in use.
+         */
+        post: operations["fill_memory"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/imports/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Memory Import
+         * @description Describe one import, with its progress and its report.
+         */
+        get: operations["get_memory_import"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/entries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Memory Entries
+         * @description List a memory's entries, the newest first.
+         */
+        get: operations["list_memory_entries"];
+        put?: never;
+        /**
+         * Write Memory Entries
+         * @description Add or correct entries. Each counts from the very next translation on.
+         */
+        post: operations["write_memory_entries"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/entries/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Delete Memory Entry
+         * @description Delete one entry.
+         */
+        delete: operations["delete_memory_entry"];
+        options?: never;
+        head?: never;
+        /**
+         * Change Memory Entry
+         * @description Correct one entry, which makes it the newest. With another source or context, it gets another id.
+         */
+        patch: operations["change_memory_entry"];
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/matches": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Memory Matches
+         * @description List the entries whose sources are most like a text, the best first.
+         */
+        get: operations["list_memory_matches"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Memory
+         * @description Download a memory as TMX, with each entry's context, author and time.
+         */
+        get: operations["export_memory"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/editing": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Memory Editing
+         * @description List how much reviewers have had to edit on each day that had a review, the oldest first.
+         */
+        get: operations["list_memory_editing"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/suggestions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Memory Suggestions
+         * @description List the suggestions that are waiting, the oldest first.
+         */
+        get: operations["list_memory_suggestions"];
+        put?: never;
+        /**
+         * Suggest Memory Entry
+         * @description Propose an entry, in place of this key's earlier one for that source. It counts once it has been accepted.
+         */
+        post: operations["suggest_memory_entry"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/suggestions/{id}/accept": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Accept Memory Suggestion
+         * @description Make an entry of a suggestion, with any changes in the body.
+         */
+        post: operations["accept_memory_suggestion"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/memories/{name}/suggestions/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Reject Memory Suggestion
+         * @description Reject a suggestion, which deletes it.
+         */
+        delete: operations["reject_memory_suggestion"];
         options?: never;
         head?: never;
         patch?: never;
@@ -958,7 +1276,7 @@ export interface paths {
         };
         /**
          * Get Result
-         * @description Download the translation of a document that is done.
+         * @description Download the translation of a document that is done, with all that a review has changed so far.
          */
         get: operations["get_result"];
         put?: never;
@@ -982,6 +1300,66 @@ export interface paths {
          */
         get: operations["list_warnings"];
         put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/documents/{id}/segments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Segments
+         * @description List the segments of a translated document, with their matches, terms and warnings.
+         */
+        get: operations["list_segments"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/documents/{id}/segment-order": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Segment Order
+         * @description List the numbers of all segments. A review changes the order, so pages by offset would skip or repeat some.
+         */
+        get: operations["get_segment_order"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/documents/{id}/segments/{number}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Review Segment
+         * @description Accept or correct a segment, write it to the document's memory, and translate again those that it bears on.
+         */
+        put: operations["review_segment"];
         post?: never;
         delete?: never;
         options?: never;
@@ -1395,7 +1773,7 @@ export interface paths {
         head?: never;
         /**
          * Limit Key
-         * @description Change a key's limits. Null lifts a limit, and one that is left out stays as it is.
+         * @description Change a key's limits or default memories. Null lifts a limit, and whatever is left out stays as it is.
          */
         patch: operations["limit_key"];
         trace?: never;
@@ -1783,15 +2161,38 @@ export interface components {
             id: string;
             /** Name */
             name: string;
-            /** Source Language */
+            /**
+             * Source Language
+             * @description The source language of its first direction.
+             */
             source_language: string;
-            /** Target Language */
+            /**
+             * Target Language
+             * @description The target language of its first direction.
+             */
             target_language: string;
             /**
+             * Languages
+             * @description All its languages. In a multilingual glossary, they are in the order of its columns.
+             */
+            languages: string[];
+            /**
+             * Multilingual
+             * @description Whether it is one table for every direction among its languages. If not, each direction has a table.
+             */
+            multilingual: boolean;
+            /** Directions */
+            directions: components["schemas"]["DirectionView"][];
+            /**
              * Size
-             * @description The number of entries.
+             * @description The number of entries, which are the rows of all its tables.
              */
             size: number;
+            /**
+             * Revision
+             * @description A number that starts at 1, and rises with each edit.
+             */
+            revision: number;
             /**
              * Private
              * @description Whether the glossary belongs to one key. If not, it is the team's, and every key may translate with it.
@@ -1802,6 +2203,11 @@ export interface components {
              * @description The name of the key that a private glossary belongs to.
              */
             key_name: string | null;
+            /**
+             * Editable
+             * @description Whether the key that asks may edit and delete it.
+             */
+            editable: boolean;
             /**
              * Created At
              * Format: date-time
@@ -2359,6 +2765,13 @@ export interface components {
              */
             alignments?: boolean;
             /**
+             * Context
+             * @description What comes before the texts, or their `msgctxt` or resource key. It is not translated. A memory prefers an
+             *     entry with this context, and a model that has learned the hint `context` reads its last sentence.
+             * @default
+             */
+            context?: string;
+            /**
              * Raw
              * @description Whether each text goes to the model whole and unchanged, and the model's output comes back unchanged.
              * @default false
@@ -2804,6 +3217,11 @@ export interface components {
              * @description The only models that the key may use. If there are none, it may use all.
              */
             models: string[];
+            /**
+             * Memories
+             * @description The names of the key's default memories.
+             */
+            memories: string[];
             /** Requests Per Minute */
             requests_per_minute: number | null;
             /** Characters Per Month */
@@ -2876,6 +3294,21 @@ export interface components {
             translated_by: components["schemas"]["ModelUsed"] | null;
         };
         /**
+         * DirectionView
+         * @description One direction in which a glossary can be used.
+         */
+        DirectionView: {
+            /** Source Language */
+            source_language: string;
+            /** Target Language */
+            target_language: string;
+            /**
+             * Size
+             * @description The number of terms that have a translation in this direction.
+             */
+            size: number;
+        };
+        /**
          * DocumentView
          * @description A file that has been sent for translation, and how far that has come.
          */
@@ -2891,6 +3324,11 @@ export interface components {
             key_id: string;
             /** Model */
             model: string;
+            /**
+             * Memory
+             * @description The name of the translation memory that it is translated with, and that its review writes to.
+             */
+            memory?: string | null;
             /** Source Language */
             source_language: string;
             /** Target Language */
@@ -2933,6 +3371,18 @@ export interface components {
                 [key: string]: number;
             };
             /**
+             * Num Segments
+             * @description The number of its segments, once it is done and if it can be reviewed.
+             */
+            num_segments: number | null;
+            /** Num Reviewed */
+            num_reviewed: number;
+            /**
+             * Revision
+             * @description It grows whenever a review changes the translation.
+             */
+            revision: number;
+            /**
              * Error
              * @description Why the translation has failed.
              */
@@ -2952,7 +3402,7 @@ export interface components {
              * Code
              * @enum {string}
              */
-            code: "untranslated" | "cut_in_parts" | "incomplete" | "repetition" | "omission" | "number_added" | "unwritable_word" | "term_missing" | "encoding_guessed";
+            code: "untranslated" | "cut_in_parts" | "incomplete" | "repetition" | "omission" | "number_added" | "unwritable_word" | "term_missing" | "term_forbidden" | "encoding_guessed";
             /** Message */
             message: string;
             /** Line */
@@ -2975,6 +3425,38 @@ export interface components {
             source: string;
             /** Target */
             target: string;
+        };
+        /**
+         * EditingDay
+         * @description How much reviewers have edited in one day.
+         */
+        EditingDay: {
+            /**
+             * Day
+             * Format: date
+             * @description The day, in UTC.
+             */
+            day: string;
+            /**
+             * Segments
+             * @description The number of translations that were accepted, with or without edits.
+             */
+            segments: number;
+            /**
+             * From Memory
+             * @description How many of those had been proposed by a memory, and not by the model.
+             */
+            from_memory: number;
+            /**
+             * Unchanged Share
+             * @description The share of the segments that were accepted as they were proposed.
+             */
+            unchanged_share: number;
+            /**
+             * Edit Rate
+             * @description The words that were inserted, deleted or replaced, as a share of the words of the longer translations.
+             */
+            edit_rate: number;
         };
         /**
          * EncodeRequest
@@ -3010,6 +3492,52 @@ export interface components {
             seed?: number | null;
         };
         /**
+         * EntryChange
+         * @description What to change in an entry or a suggestion. Whatever is left out stays as it is.
+         */
+        EntryChange: {
+            /**
+             * Source
+             * @description The source.
+             */
+            source?: string | null;
+            /**
+             * Target
+             * @description The translation.
+             */
+            target?: string | null;
+            /**
+             * Context
+             * @description The context, which is empty for none.
+             */
+            context?: string | null;
+        };
+        /**
+         * EntryView
+         * @description One entry of a memory.
+         */
+        EntryView: {
+            /** Id */
+            id: number;
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
+            /** Context */
+            context: string;
+            /**
+             * Author
+             * @description The name of the key or the person who has written it, or the one that its file gave.
+             */
+            author: string;
+            /**
+             * Updated At
+             * Format: date-time
+             * @description When it was written. Of entries with the same source, the newest wins.
+             */
+            updated_at: string;
+        };
+        /**
          * ErasedCorpus
          * @description A corpus whose examples an erasure removes.
          */
@@ -3023,6 +3551,16 @@ export interface components {
              * @description The SHA-256 of the examples. It is null until they have been erased.
              */
             sha256: string | null;
+        };
+        /**
+         * ErasedEntries
+         * @description The entries of one translation memory that an erasure removes.
+         */
+        ErasedEntries: {
+            /** Memory */
+            memory: string;
+            /** Entries */
+            entries: number;
         };
         /**
          * ErasedFile
@@ -3070,6 +3608,11 @@ export interface components {
             /** Files */
             files: components["schemas"]["ErasedFile"][];
             /**
+             * Memories
+             * @description The memories that have entries from these corpora. An entry that someone has since written anew stays.
+             */
+            memories: components["schemas"]["ErasedEntries"][];
+            /**
              * Models
              * @description The versions that have learned from these corpora, such as `news:3`. They stay.
              */
@@ -3079,6 +3622,11 @@ export interface components {
              * @description The other corpora that were imported from the same uploads. They stay, and may hold the same text.
              */
             other_corpora: string[];
+            /**
+             * Other Memories
+             * @description The memories that were filled from the same uploads. Those entries stay, and may hold the same text.
+             */
+            other_memories: string[];
         };
         /**
          * EvaluateResult
@@ -3105,6 +3653,7 @@ export interface components {
              */
             raw?: boolean;
             glossary?: components["schemas"]["UsedGlossary"] | null;
+            memory?: components["schemas"]["UsedMemory"] | null;
             /**
              * Higher Is Better
              * @description For each metric, whether a higher score is the better one.
@@ -3150,6 +3699,11 @@ export interface components {
                 [key: string]: number;
             };
             terms?: components["schemas"]["TermUse"] | null;
+            /**
+             * From Memory
+             * @description The segments that the memory has answered, if the job has one.
+             */
+            from_memory?: number | null;
             overlap?: components["schemas"]["TrainingOverlap"] | null;
             /**
              * Scores
@@ -3299,6 +3853,109 @@ export interface components {
             label?: string | null;
         };
         /**
+         * GlossaryEdit
+         * @description Changes to one direction of a glossary. They are made in the order `remove`, `allow`, `entries`, all or none.
+         */
+        GlossaryEdit: {
+            /**
+             * Source Language
+             * @description The language of the terms.
+             */
+            source_language?: string | null;
+            /**
+             * Target Language
+             * @description The language of their translations.
+             */
+            target_language?: string | null;
+            /**
+             * Name
+             * @description A new name.
+             */
+            name?: string | null;
+            /**
+             * Remove
+             * @description The terms whose entries are deleted. With only a `source_language`, a multilingual glossary loses their rows.
+             * @default []
+             */
+            remove?: string[];
+            /**
+             * Allow
+             * @description The translations that are no longer forbidden.
+             * @default []
+             */
+            allow?: components["schemas"]["TermPair"][];
+            /**
+             * Entries
+             * @description The entries to add. A `target` replaces the term's translation, and `forbidden` adds to what it has. A direction
+             *     that the glossary lacks is added.
+             * @default []
+             */
+            entries?: components["schemas"]["GlossaryEntry"][];
+        };
+        /**
+         * GlossaryEntry
+         * @description What a glossary says of one term in one direction.
+         */
+        GlossaryEntry: {
+            /**
+             * Source
+             * @description A term in the source language. Without one, the `forbidden` terms are forbidden in every sentence.
+             * @default
+             */
+            source?: string;
+            /**
+             * Target
+             * @description The translation that the term must get. An entry that only forbids has none.
+             * @default
+             */
+            target?: string;
+            /**
+             * Forbidden
+             * @description What must not be in the translation of a sentence that has the term.
+             * @default []
+             */
+            forbidden?: string[];
+        };
+        /**
+         * GlossaryEntryView
+         * @description What a glossary says of one term in one direction.
+         */
+        GlossaryEntryView: {
+            /**
+             * Source
+             * @description The term, which is empty if the `forbidden` terms are forbidden in every sentence.
+             */
+            source: string;
+            /**
+             * Target
+             * @description Its translation, which is empty if the entry only forbids.
+             */
+            target: string;
+            /**
+             * Forbidden
+             * @description Its forbidden translations. This is left out if it has none.
+             * @default []
+             */
+            forbidden?: string[];
+        };
+        /**
+         * GlossaryRow
+         * @description One row of a glossary's table, with an item for each of the table's languages, in their order.
+         */
+        GlossaryRow: {
+            /**
+             * Terms
+             * @description The term in each language, or an empty text for a gap.
+             */
+            terms: string[];
+            /**
+             * Forbidden
+             * @description The terms that must not stand for it in each language. A row without any term forbids them in every sentence.
+             * @default []
+             */
+            forbidden?: string[][];
+        };
+        /**
          * GlossaryView
          * @description A glossary, without its entries.
          */
@@ -3307,15 +3964,38 @@ export interface components {
             id: string;
             /** Name */
             name: string;
-            /** Source Language */
+            /**
+             * Source Language
+             * @description The source language of its first direction.
+             */
             source_language: string;
-            /** Target Language */
+            /**
+             * Target Language
+             * @description The target language of its first direction.
+             */
             target_language: string;
             /**
+             * Languages
+             * @description All its languages. In a multilingual glossary, they are in the order of its columns.
+             */
+            languages: string[];
+            /**
+             * Multilingual
+             * @description Whether it is one table for every direction among its languages. If not, each direction has a table.
+             */
+            multilingual: boolean;
+            /** Directions */
+            directions: components["schemas"]["DirectionView"][];
+            /**
              * Size
-             * @description The number of entries.
+             * @description The number of entries, which are the rows of all its tables.
              */
             size: number;
+            /**
+             * Revision
+             * @description A number that starts at 1, and rises with each edit.
+             */
+            revision: number;
             /**
              * Private
              * @description Whether the glossary belongs to one key. If not, it is the team's, and every key may translate with it.
@@ -3326,6 +4006,11 @@ export interface components {
              * @description The name of the key that a private glossary belongs to.
              */
             key_name: string | null;
+            /**
+             * Editable
+             * @description Whether the key that asks may edit and delete it.
+             */
+            editable: boolean;
             /**
              * Created At
              * Format: date-time
@@ -3960,10 +4645,10 @@ export interface components {
             readonly higher_is_better: boolean | null;
         };
         /**
-         * KeyLimits
-         * @description How much an API key may use.
+         * KeySettings
+         * @description What can be changed of an API key.
          */
-        KeyLimits: {
+        KeySettings: {
             /**
              * Requests Per Minute
              * @description The most requests a minute, to all routes together. Null for no limit.
@@ -3974,6 +4659,12 @@ export interface components {
              * @description The most characters that models may read for the key in a calendar month (UTC). Null for no limit.
              */
             characters_per_month?: number | null;
+            /**
+             * Memories
+             * @description The translation memories that the key gets if a request names none, at most one for each language pair.
+             * @default []
+             */
+            memories?: string[];
         };
         /**
          * KeyView
@@ -3993,6 +4684,11 @@ export interface components {
              * @description The only models that the key may use. If there are none, it may use all.
              */
             models: string[];
+            /**
+             * Memories
+             * @description The names of the key's default memories.
+             */
+            memories: string[];
             /** Requests Per Minute */
             requests_per_minute: number | null;
             /** Characters Per Month */
@@ -4069,6 +4765,48 @@ export interface components {
             created_at: string;
         };
         /**
+         * Match
+         * @description An entry of a translation memory whose source is like the text, or like one of its sentences.
+         */
+        Match: {
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
+            /** Similarity */
+            similarity: number;
+        };
+        /**
+         * MatchView
+         * @description An entry whose source is like the one that was asked for.
+         */
+        MatchView: {
+            /** Id */
+            id: number;
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
+            /** Context */
+            context: string;
+            /**
+             * Author
+             * @description The name of the key or the person who has written it, or the one that its file gave.
+             */
+            author: string;
+            /**
+             * Updated At
+             * Format: date-time
+             * @description When it was written. Of entries with the same source, the newest wins.
+             */
+            updated_at: string;
+            /**
+             * Similarity
+             * @description 1 minus the edit distance between the two sources' words, as a share of the longer.
+             */
+            similarity: number;
+        };
+        /**
          * MemberView
          * @description A role in a project, which either an e-mail address or a group has.
          */
@@ -4089,6 +4827,112 @@ export interface components {
              * Format: date-time
              */
             created_at: string;
+        };
+        /**
+         * MemoryImportView
+         * @description One filling of a memory, and how far it has come.
+         */
+        MemoryImportView: {
+            /** Id */
+            id: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "importing" | "done" | "failed";
+            /** Corpora */
+            corpora: string[];
+            /**
+             * Files
+             * @description The names of the uploads.
+             */
+            files: string[];
+            /**
+             * Total
+             * @description The number of pairs, once all have been read.
+             */
+            total: number | null;
+            /**
+             * Written
+             * @description How many of those have been put into the memory. Pairs of one source and context make only one entry.
+             */
+            written: number;
+            /** @description How the files were read, and what was left out. */
+            report: components["schemas"]["ImportReport"] | null;
+            /** Error */
+            error: string | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Finished At */
+            finished_at: string | null;
+        };
+        /**
+         * MemoryView
+         * @description A translation memory.
+         */
+        MemoryView: {
+            /** Name */
+            name: string;
+            /** Source Language */
+            source_language: string;
+            /** Target Language */
+            target_language: string;
+            /**
+             * State
+             * @description It is `importing` or `failed` only by its first import. A memory that is `ready` stays so.
+             * @enum {string}
+             */
+            state: "importing" | "ready" | "failed";
+            /**
+             * Size
+             * @description The number of entries.
+             */
+            size: number;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /**
+             * Default
+             * @description Whether it is the default of its language pair.
+             */
+            default: boolean;
+            /**
+             * Key Default
+             * @description Whether it is a default of the key that asks.
+             */
+            key_default: boolean;
+            /**
+             * May Write
+             * @description Whether the key that asks may change or delete it.
+             */
+            may_write: boolean;
+            /**
+             * May Choose Default
+             * @description Whether that key may make it the default of its language pair, or undo that.
+             */
+            may_choose_default: boolean;
+            /**
+             * Suggestions
+             * @description How many suggestions are waiting.
+             */
+            suggestions: number;
+            /**
+             * Changed At
+             * @description When an entry was last written or removed.
+             */
+            changed_at: string | null;
+            /**
+             * Error
+             * @description Why the first import has failed.
+             */
+            error: string | null;
+            /** @description Null if there has been none, or if the key may not read. */
+            latest_import: components["schemas"]["MemoryImportView"] | null;
         };
         /**
          * MetricScore
@@ -4187,36 +5031,100 @@ export interface components {
             options?: components["schemas"]["ImportOptions"] | null;
         };
         /**
+         * NewEntries
+         * @description Entries to write. Of two with the same source and context, the later one wins.
+         */
+        NewEntries: {
+            /**
+             * Entries
+             * @description The entries.
+             */
+            entries: components["schemas"]["ReviewedEntry"][];
+        };
+        /**
+         * NewEntry
+         * @description A source with its translation. It replaces any entry with the same source and context.
+         */
+        NewEntry: {
+            /**
+             * Source
+             * @description The source: a sentence, or a whole message with its placeholders and tags.
+             */
+            source: string;
+            /**
+             * Target
+             * @description The translation.
+             */
+            target: string;
+            /**
+             * Context
+             * @description What tells it from other entries of the same source, such as a `msgctxt` or a resource key.
+             * @default
+             */
+            context?: string;
+        };
+        /**
          * NewGlossary
-         * @description A glossary to add, with either a list of entries or the text of a table.
+         * @description A glossary to add, with a list of entries, a list of rows, or the text of a table.
          */
         NewGlossary: {
+            /**
+             * Source Language
+             * @description The language of the terms.
+             */
+            source_language?: string | null;
+            /**
+             * Target Language
+             * @description The language of their translations.
+             */
+            target_language?: string | null;
             /**
              * Name
              * @description The glossary's name. Where several of one language pair have the same name, it stands for the newest.
              */
             name: string;
             /**
-             * Source Language
-             * @description The language of the terms.
+             * Languages
+             * @description In place of a source and a target: the languages of a glossary for every direction among them. If no language is
+             *     given at all, they are those that its table or file names.
              */
-            source_language: string;
-            /**
-             * Target Language
-             * @description The language of their translations.
-             */
-            target_language: string;
+            languages?: string[] | null;
             /**
              * Entries
-             * @description The terms, each with its translation.
+             * @description The terms of one direction, each with its translation.
              */
-            entries?: components["schemas"]["TermPair"][] | null;
+            entries?: components["schemas"]["GlossaryEntry"][] | null;
+            /**
+             * Rows
+             * @description In place of `entries`: the rows of a glossary with `languages`.
+             */
+            rows?: components["schemas"]["GlossaryRow"][] | null;
             /**
              * Table
-             * @description In place of `entries`: the text of a TSV or CSV file, with a term and its translation on each line.
+             * @description In place of those: the text of a TSV or CSV file, with a column for each language.
              */
             table?: string | null;
             /** @description How to read the `table`. */
+            options?: components["schemas"]["ReadingOptions"] | null;
+        };
+        /**
+         * NewImport
+         * @description Corpora and uploads whose pairs are to be added to a memory.
+         */
+        NewImport: {
+            /**
+             * Corpora
+             * @description The names of corpora in the memory's languages, in either direction. Of two translations, the later one wins.
+             * @default []
+             */
+            corpora?: string[];
+            /**
+             * Files
+             * @description The ids of uploads, which are read after the corpora: files that each hold both languages, or one for each.
+             * @default []
+             */
+            files?: string[];
+            /** @description How to read the files. Whatever is left out is detected. */
             options?: components["schemas"]["ReadingOptions"] | null;
         };
         /**
@@ -4234,6 +5142,12 @@ export interface components {
              * @description The most characters that models may read for the key in a calendar month (UTC). Null for no limit.
              */
             characters_per_month?: number | null;
+            /**
+             * Memories
+             * @description The translation memories that the key gets if a request names none, at most one for each language pair.
+             * @default []
+             */
+            memories?: string[];
             /**
              * Name
              * @description Whom or what the key is for.
@@ -4306,6 +5220,41 @@ export interface components {
              * @enum {string}
              */
             role: "translate" | "read" | "train" | "manage";
+        };
+        /**
+         * NewMemory
+         * @description A translation memory to create. Without corpora or files, it starts empty.
+         */
+        NewMemory: {
+            /**
+             * Corpora
+             * @description The names of corpora in the memory's languages, in either direction. Of two translations, the later one wins.
+             * @default []
+             */
+            corpora?: string[];
+            /**
+             * Files
+             * @description The ids of uploads, which are read after the corpora: files that each hold both languages, or one for each.
+             * @default []
+             */
+            files?: string[];
+            /** @description How to read the files. Whatever is left out is detected. */
+            options?: components["schemas"]["ReadingOptions"] | null;
+            /**
+             * Name
+             * @description The name by which requests and recipes will refer to the memory.
+             */
+            name: string;
+            /**
+             * Source Language
+             * @description The language of the entries' sources.
+             */
+            source_language: string;
+            /**
+             * Target Language
+             * @description The language of their translations. A memory for `pt-BR` never answers for `pt-PT`.
+             */
+            target_language: string;
         };
         /**
          * NewProject
@@ -4410,6 +5359,20 @@ export interface components {
             /** Total */
             total: number;
         };
+        /** Page[EditingDay] */
+        Page_EditingDay_: {
+            /** Items */
+            items: components["schemas"]["EditingDay"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[EntryView] */
+        Page_EntryView_: {
+            /** Items */
+            items: components["schemas"]["EntryView"][];
+            /** Total */
+            total: number;
+        };
         /** Page[ExampleView] */
         Page_ExampleView_: {
             /** Items */
@@ -4421,6 +5384,20 @@ export interface components {
         Page_FileView_: {
             /** Items */
             items: components["schemas"]["FileView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[GlossaryEntryView] */
+        Page_GlossaryEntryView_: {
+            /** Items */
+            items: components["schemas"]["GlossaryEntryView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[GlossaryRow] */
+        Page_GlossaryRow_: {
+            /** Items */
+            items: components["schemas"]["GlossaryRow"][];
             /** Total */
             total: number;
         };
@@ -4452,10 +5429,31 @@ export interface components {
             /** Total */
             total: number;
         };
+        /** Page[MatchView] */
+        Page_MatchView_: {
+            /** Items */
+            items: components["schemas"]["MatchView"][];
+            /** Total */
+            total: number;
+        };
         /** Page[MemberView] */
         Page_MemberView_: {
             /** Items */
             items: components["schemas"]["MemberView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[MemoryImportView] */
+        Page_MemoryImportView_: {
+            /** Items */
+            items: components["schemas"]["MemoryImportView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[MemoryView] */
+        Page_MemoryView_: {
+            /** Items */
+            items: components["schemas"]["MemoryView"][];
             /** Total */
             total: number;
         };
@@ -4494,10 +5492,10 @@ export interface components {
             /** Total */
             total: number;
         };
-        /** Page[TermPair] */
-        Page_TermPair_: {
+        /** Page[SegmentView] */
+        Page_SegmentView_: {
             /** Items */
-            items: components["schemas"]["TermPair"][];
+            items: components["schemas"]["SegmentView"][];
             /** Total */
             total: number;
         };
@@ -4505,6 +5503,13 @@ export interface components {
         Page_UsageView_: {
             /** Items */
             items: components["schemas"]["UsageView"][];
+            /** Total */
+            total: number;
+        };
+        /** Page[WaitingSuggestion] */
+        Page_WaitingSuggestion_: {
+            /** Items */
+            items: components["schemas"]["WaitingSuggestion"][];
             /** Total */
             total: number;
         };
@@ -4781,6 +5786,8 @@ export interface components {
              * @description The loss that is allowed, or null if a significant gain is required.
              */
             max_loss: number | null;
+            /** @description The memory with which both models have translated, if the gate names one. */
+            memory?: components["schemas"]["UsedMemory"] | null;
         };
         /**
          * ReadingOptions
@@ -4874,6 +5881,67 @@ export interface components {
             }[];
         };
         /**
+         * ReviewOutcome
+         * @description What has come of reviewing a segment.
+         */
+        ReviewOutcome: {
+            segment: components["schemas"]["SegmentView"];
+            /**
+             * Saved As
+             * @description What it has become in the document's memory, if anything.
+             */
+            saved_as: ("entry" | "suggestion") | null;
+            /**
+             * Retranslated
+             * @description The unreviewed segments that have changed with it.
+             */
+            retranslated: components["schemas"]["SegmentView"][];
+            /**
+             * Notes
+             * @description Why it has not reached the memory, or why similar segments could not be translated again.
+             */
+            notes: string[];
+            /**
+             * Num Reviewed
+             * @description How many of the document's segments are reviewed now.
+             */
+            num_reviewed: number;
+        };
+        /**
+         * ReviewedEntry
+         * @description An entry to write, which may be a reviewer's correction of what was proposed.
+         */
+        ReviewedEntry: {
+            /**
+             * Source
+             * @description The source: a sentence, or a whole message with its placeholders and tags.
+             */
+            source: string;
+            /**
+             * Target
+             * @description The translation.
+             */
+            target: string;
+            /**
+             * Context
+             * @description What tells it from other entries of the same source, such as a `msgctxt` or a resource key.
+             * @default
+             */
+            context?: string;
+            /**
+             * Proposed
+             * @description The translation that the reviewer was shown. With it, the entry counts towards the statistics of editing.
+             */
+            proposed?: string | null;
+            /**
+             * Origin
+             * @description Where the proposed translation came from.
+             * @default model
+             * @enum {string}
+             */
+            origin?: "memory" | "model";
+        };
+        /**
          * RobustnessCheck
          * @description The check of one entry of `withstands`. Its scores are those under attack.
          */
@@ -4930,6 +5998,34 @@ export interface components {
             min_gain: number;
             /** Max Decrease */
             max_decrease: number;
+        };
+        /**
+         * RowChange
+         * @description A row to add, to replace or to delete.
+         */
+        RowChange: {
+            /** @description The row as it was read. Leave it out to add a row. */
+            old?: components["schemas"]["GlossaryRow"] | null;
+            /** @description The row as it is to be. Leave it out to delete the old one. */
+            new?: components["schemas"]["GlossaryRow"] | null;
+        };
+        /**
+         * RowsEdit
+         * @description Changes to the rows of one table, which are made all or none. A multilingual glossary has only one table.
+         */
+        RowsEdit: {
+            /**
+             * Source Language
+             * @description The language of the terms.
+             */
+            source_language?: string | null;
+            /**
+             * Target Language
+             * @description The language of their translations.
+             */
+            target_language?: string | null;
+            /** Changes */
+            changes: components["schemas"]["RowChange"][];
         };
         /**
          * Sample
@@ -5069,10 +6165,129 @@ export interface components {
              */
             glossary?: string | null;
             /**
+             * Memory
+             * @description A translation memory's name, or `none`. If it is left out, that is the key's default, or else the pair's.
+             */
+            memory?: string | null;
+            /**
              * Pairs
              * @description The sources, each with its translation.
              */
             pairs: components["schemas"]["TextPair"][];
+        };
+        /**
+         * SegmentNumbers
+         * @description The order of a document's segments at one moment.
+         */
+        SegmentNumbers: {
+            /** Numbers */
+            numbers: number[];
+        };
+        /**
+         * SegmentReview
+         * @description What a reviewer has made of a segment.
+         */
+        SegmentReview: {
+            /**
+             * Target
+             * @description The right translation. If it is left out, the present one is accepted.
+             */
+            target?: string | null;
+            /**
+             * Revision
+             * @description The segment's `revision` as you saw it. If someone has reviewed it otherwise since, the answer is 409.
+             */
+            revision?: number | null;
+            /**
+             * Force
+             * @description Whether to accept a change to what only looks like a placeholder or a tag.
+             * @default false
+             */
+            force?: boolean;
+        };
+        /**
+         * SegmentView
+         * @description A message of a PO or XLIFF file, or a block of a text or a page, with its present translation.
+         */
+        SegmentView: {
+            /**
+             * Number
+             * @description Its place in the file, from 1.
+             */
+            number: number;
+            /**
+             * Line
+             * @description The line on which it starts in the file that was sent.
+             */
+            line: number;
+            /**
+             * Unit
+             * @description The msgid in a PO file, and the unit's id in XLIFF.
+             */
+            unit: string | null;
+            /**
+             * Context
+             * @description Its `msgctxt` or resource key. That of a plural form ends in the form's number, as in `[1]`.
+             */
+            context: string;
+            /**
+             * Source
+             * @description With its inline markup. XLIFF's codes are written as `<g id="1">…</g>` and `<x id="2"/>`.
+             */
+            source: string;
+            /** Target */
+            target: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "unreviewed" | "accepted" | "edited";
+            /**
+             * Origin
+             * @description Where the translation came from before any review.
+             * @enum {string}
+             */
+            origin: "memory" | "model";
+            /**
+             * Confidence
+             * @description The estimated quality of the translation before any review, from 0 to 1.
+             */
+            confidence: number;
+            /**
+             * Is Context Match
+             * @description Whether a memory has this translation for the very same source and context, so the file asks for no review.
+             */
+            is_context_match: boolean;
+            /**
+             * Matches
+             * @description The entries that were most like it when it was last translated, the best first.
+             */
+            matches: components["schemas"]["Match"][];
+            /**
+             * Terms
+             * @description The glossary's terms in its source, each with its translation.
+             */
+            terms: [
+                string,
+                string
+            ][];
+            /**
+             * Warnings
+             * @description The faults of its translation. A reviewed segment has none.
+             */
+            warnings: components["schemas"]["DocumentWarning"][];
+            /**
+             * Revision
+             * @description It grows whenever the segment changes.
+             */
+            revision: number;
+            /**
+             * Reviewer
+             * @description The name of the key or the person that has reviewed it last.
+             */
+            reviewer: string | null;
+            /** Reviewed At */
+            reviewed_at: string | null;
         };
         /**
          * ServedScores
@@ -5106,6 +6321,17 @@ export interface components {
             score: number;
             /** Confidence */
             confidence: number;
+            /**
+             * Origin
+             * @default model
+             * @enum {string}
+             */
+            origin?: "memory" | "model";
+            /**
+             * Matches
+             * @default []
+             */
+            matches?: components["schemas"]["Match"][];
             /** Alternatives */
             alternatives: components["schemas"]["Alternative"][];
             /** Warnings */
@@ -5213,6 +6439,27 @@ export interface components {
             p95: number;
         };
         /**
+         * SuggestionView
+         * @description An entry that has been proposed, and that counts for nothing until it has been accepted.
+         */
+        SuggestionView: {
+            /** Id */
+            id: string;
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
+            /** Context */
+            context: string;
+            /** Author */
+            author: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+        };
+        /**
          * SweepResult
          * @description The trials of a sweep, and the best of them.
          */
@@ -5281,18 +6528,16 @@ export interface components {
         };
         /**
          * TermPair
-         * @description One entry of a glossary.
+         * @description A term and one translation of it.
          */
         TermPair: {
             /**
              * Source
-             * @description A term in the source language.
+             * @description The term. Leave it out for a translation that is forbidden in every sentence.
+             * @default
              */
-            source: string;
-            /**
-             * Target
-             * @description The translation that the term must get.
-             */
+            source?: string;
+            /** Target */
             target: string;
         };
         /**
@@ -5477,6 +6722,13 @@ export interface components {
              * @description The validation pairs that were left out as too long.
              */
             long_valid_pairs?: number | null;
+            /**
+             * Hinted Pairs
+             * @description How many of the training pairs, replayed ones included, have each of the recipe's hints.
+             */
+            hinted_pairs?: {
+                [key: string]: number;
+            } | null;
             /** Train Images */
             train_images?: number | null;
             /** Valid Images */
@@ -5514,6 +6766,11 @@ export interface components {
              * @description What has run the model: `ctranslate2` or `pytorch`.
              */
             engine: string;
+            /**
+             * Memory
+             * @description The translation memory that was used, whether it was named or is a default.
+             */
+            memory: string | null;
             /** Translations */
             translations: components["schemas"]["ServedTranslation"][];
         };
@@ -5609,6 +6866,13 @@ export interface components {
              */
             alignments?: boolean;
             /**
+             * Context
+             * @description What comes before the texts, or their `msgctxt` or resource key. It is not translated. A memory prefers an
+             *     entry with this context, and a model that has learned the hint `context` reads its last sentence.
+             * @default
+             */
+            context?: string;
+            /**
              * Raw
              * @description Whether each text goes to the model whole and unchanged, and the model's output comes back unchanged.
              * @default false
@@ -5634,6 +6898,11 @@ export interface components {
              * @description A glossary's id, or its name, which stands for one glossary in each language pair.
              */
             glossary?: string | null;
+            /**
+             * Memory
+             * @description A translation memory's name, or `none`. If it is left out, that is the key's default, or else the pair's.
+             */
+            memory?: string | null;
             /**
              * Text
              * @description The texts: words, sentences, paragraphs or pages.
@@ -5685,6 +6954,11 @@ export interface components {
             warning_counts?: {
                 [key: string]: number;
             };
+            /**
+             * From Memory
+             * @description The pairs whose translation came from the memory, if the job has one.
+             */
+            from_memory?: number | null;
         };
         /**
          * TranslationWarning
@@ -5695,7 +6969,7 @@ export interface components {
              * Code
              * @enum {string}
              */
-            code: "untranslated" | "cut_in_parts" | "incomplete" | "repetition" | "omission" | "number_added" | "unwritable_word" | "term_missing" | "encoding_guessed";
+            code: "untranslated" | "cut_in_parts" | "incomplete" | "repetition" | "omission" | "number_added" | "unwritable_word" | "term_missing" | "term_forbidden" | "encoding_guessed";
             /** Message */
             message: string;
             /** Start */
@@ -5798,6 +7072,13 @@ export interface components {
              * @description The validation pairs that were left out as too long.
              */
             long_valid_pairs?: number | null;
+            /**
+             * Hinted Pairs
+             * @description How many of the training pairs, replayed ones included, have each of the recipe's hints.
+             */
+            hinted_pairs?: {
+                [key: string]: number;
+            } | null;
             /** Train Images */
             train_images?: number | null;
             /** Valid Images */
@@ -5866,6 +7147,29 @@ export interface components {
             id: string;
             /** Name */
             name: string;
+        };
+        /**
+         * UsedMemory
+         * @description The translation memory with which the models have translated.
+         */
+        UsedMemory: {
+            /** Name */
+            name: string;
+            /**
+             * Entries
+             * @description The number of entries that the models were given.
+             */
+            entries: number;
+            /**
+             * Test Sources
+             * @description The number of test sentences whose sources are among those entries, case and punctuation aside.
+             */
+            test_sources: number;
+            /**
+             * Hidden
+             * @description The number of further entries that a gate has hidden, because they are test sentences or nearly so.
+             */
+            hidden: number;
         };
         /**
          * ValidationView
@@ -5981,6 +7285,32 @@ export interface components {
             created_at: string;
         };
         /**
+         * WaitingSuggestion
+         * @description A suggestion, with what accepting it would replace.
+         */
+        WaitingSuggestion: {
+            /** Id */
+            id: string;
+            /** Source */
+            source: string;
+            /** Target */
+            target: string;
+            /** Context */
+            context: string;
+            /** Author */
+            author: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /**
+             * Replaces
+             * @description The translation that the memory now has for this source and context.
+             */
+            replaces: string | null;
+        };
+        /**
          * WaitingView
          * @description Why a queued job has not started.
          */
@@ -6035,6 +7365,22 @@ export interface components {
              * Format: date-time
              */
             started_at: string;
+        };
+        /**
+         * WrittenEntries
+         * @description What a request has written.
+         */
+        WrittenEntries: {
+            /**
+             * Written
+             * @description The number of entries that were added or replaced.
+             */
+            written: number;
+            /**
+             * Size
+             * @description The number of entries that the memory now has.
+             */
+            size: number;
         };
         /**
          * ActorCritic
@@ -6858,6 +8204,12 @@ export interface components {
              */
             glossary?: string | null;
             /**
+             * Memory
+             * @description The translation memory to translate with, as it is when the job first translates. No default memory applies.
+             * @default null
+             */
+            memory?: string | null;
+            /**
              * Format
              * @description The markup that the segments are in.
              * @default text
@@ -7161,6 +8513,12 @@ export interface components {
              */
             glossary?: string | null;
             /**
+             * Memory
+             * @description The translation memory to translate with, as it is when the job first translates. No default memory applies.
+             * @default null
+             */
+            memory?: string | null;
+            /**
              * Format
              * @description The markup that the segments are in.
              * @default text
@@ -7176,7 +8534,8 @@ export interface components {
             split?: "auto" | "lines_and_sentences" | "sentences" | "none";
             /**
              * Better On
-             * @description The corpus on which the new version must be significantly better than its opponent.
+             * @description The corpus on which the new version must be significantly better than its opponent. Automatic in a tuning on a
+             *     memory: some of the gained entries.
              * @default null
              */
             better_on?: string | null;
@@ -9323,6 +10682,13 @@ export interface components {
              */
             multilingual?: components["schemas"]["MultilingualSettings"] | null;
             /**
+             * Hints
+             * @description What the model learns to read beside a sentence: the translation of a memory's best match (`matches`), a
+             *     glossary's `terms`, and the previous sentence (`context`). Automatic: those of the base model, or else none.
+             * @default null
+             */
+            hints?: ("matches" | "terms" | "context")[] | null;
+            /**
              * @default {
              *       "batch_tokens": null,
              *       "batch_sentences": null,
@@ -9871,6 +11237,12 @@ export interface components {
              */
             glossary?: string | null;
             /**
+             * Memory
+             * @description The translation memory to translate with, as it is when the job first translates. No default memory applies.
+             * @default null
+             */
+            memory?: string | null;
+            /**
              * Format
              * @description The markup that the segments are in.
              * @default text
@@ -9946,7 +11318,7 @@ export interface components {
              * @description The name of the model that this job adds a version to.
              */
             name: string;
-            data: components["schemas"]["DataSettings"];
+            data: components["schemas"]["TuningData"];
             /**
              * @default {
              *       "family": null,
@@ -9990,6 +11362,13 @@ export interface components {
              * @default null
              */
             multilingual?: components["schemas"]["MultilingualSettings"] | null;
+            /**
+             * Hints
+             * @description What the model learns to read beside a sentence: the translation of a memory's best match (`matches`), a
+             *     glossary's `terms`, and the previous sentence (`context`). Automatic: those of the base model, or else none.
+             * @default null
+             */
+            hints?: ("matches" | "terms" | "context")[] | null;
             /**
              * @default {
              *       "batch_tokens": null,
@@ -10100,6 +11479,89 @@ export interface components {
              * @default null
              */
             harden?: components["schemas"]["HardenSettings"] | null;
+        };
+        /**
+         * TuningData
+         * @description What to learn from, and what to validate on.
+         */
+        TuningData: {
+            /**
+             * Train
+             * @description The corpus to learn from, or a list of corpora. It may be left out beside `memory`.
+             */
+            train?: string | components["schemas"]["TrainingCorpus"][];
+            /**
+             * Valid
+             * @description The corpus that chooses the best checkpoint, or a list with one for each language pair. Without it, some pairs of
+             *     the first training corpus are held out.
+             * @default null
+             */
+            valid?: string | string[] | null;
+            /**
+             * Temperature
+             * @description Weighs each training corpus by its size to the power 1 / temperature, so that the small ones come more often.
+             * @default null
+             */
+            temperature?: number | null;
+            /**
+             * Fields
+             * @description The source fields that the model reads beside each text, in order. Automatic: those of the base model, or else of
+             *     the first corpus.
+             * @default null
+             */
+            fields?: string[] | null;
+            /**
+             * Source Language
+             * @description The language to translate from. Automatic: that of the base model, or else of the first corpus.
+             * @default null
+             */
+            source_language?: string | null;
+            /**
+             * Target Language
+             * @description The language to translate into, or that of a language model. Automatic: that of the base model, or else of the
+             *     first corpus.
+             * @default null
+             */
+            target_language?: string | null;
+            /**
+             * Held Out Pairs
+             * @description The number of training pairs to hold out for validation when there is no `valid`. With 0, the run validates on
+             *     pairs that it trains on. Automatic: a twentieth, and at most 1,000; none in a tuning on fewer than 400 pairs.
+             * @default null
+             */
+            held_out_pairs?: number | null;
+            /**
+             * Tags
+             * @description All the tags of corpora that the model knows, in the order of their reserved tokens. Automatic: the base model's,
+             *     and then the new ones.
+             * @default []
+             */
+            tags?: string[];
+            /**
+             * @default {
+             *       "enabled": true,
+             *       "duplicates": true,
+             *       "length_ratio": true,
+             *       "max_length_ratio": 3,
+             *       "untranslated": true,
+             *       "overlap": true,
+             *       "max_share": 0.5
+             *     }
+             */
+            cleaning?: components["schemas"]["CleaningSettings"];
+            /**
+             * Memory
+             * @description A translation memory to learn from: those of its entries that the base has not learned. Some are held out for
+             *     validation and for a gate, unless the recipe names corpora for those.
+             * @default null
+             */
+            memory?: string | null;
+            /**
+             * Since
+             * @description A version, such as `news:3`. Only the entries that the memory has gained since its job was submitted count.
+             * @default null
+             */
+            since?: string | null;
         };
         /**
          * TuningSettings
@@ -10424,7 +11886,7 @@ export interface components {
         Recipe: components["schemas"]["TrainRecipe"] | components["schemas"]["ImageRecipe"] | components["schemas"]["TuneRecipe"] | components["schemas"]["AttackRecipe"] | components["schemas"]["EvaluateRecipe"] | components["schemas"]["TranslateRecipe"] | components["schemas"]["SweepRecipe"] | components["schemas"]["ImportRecipe"];
         /**
          * Link
-         * @description The words of a message that name one thing. `id` is the name of a corpus or a model.
+         * @description The words of a message that name one thing. `id` is the name of a corpus, a memory or a model.
          */
         Link: {
             /** Text */
@@ -10433,7 +11895,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "job" | "model" | "corpus" | "key" | "document";
+            kind: "job" | "model" | "corpus" | "memory" | "key" | "document";
             /** Id */
             id: string;
         };
@@ -10471,7 +11933,7 @@ export interface components {
         };
         /**
          * EvaluatedSentence
-         * @description One line of the artifact `sentences.jsonl`. Its last three lists have an item for each system.
+         * @description One line of the artifact `sentences.jsonl`. Its lists from `outputs` on have an item for each system.
          */
         EvaluatedSentence: {
             /** Line */
@@ -10489,6 +11951,12 @@ export interface components {
              * @default []
              */
             warnings?: string[][];
+            /**
+             * Origins
+             * @description Where each output came from, if the job has a memory.
+             * @default []
+             */
+            origins?: ("memory" | "model")[];
         };
     };
     responses: never;
@@ -12270,12 +13738,17 @@ export interface operations {
     upload_glossary: {
         parameters: {
             query: {
+                /** @description The language of the terms. */
+                source_language?: string | null;
+                /** @description The language of their translations. */
+                target_language?: string | null;
                 /** @description The glossary's name. Where several of one language pair have the same name, it stands for the newest. */
                 name: string;
-                /** @description The language of the terms. */
-                source_language: string;
-                /** @description The language of their translations. */
-                target_language: string;
+                /**
+                 * @description In place of a source and a target: the languages of a glossary for every direction among them. If no language is
+                 *     given at all, they are those that its table or file names.
+                 */
+                languages?: string[] | null;
                 /** @description The format of the files. `text` is one sentence a line, with a file for each language. */
                 format?: ("text" | "tsv" | "csv" | "xlsx" | "jsonl" | "tmx" | "xliff" | "po" | "sgm" | "wmt_xml" | "images") | null;
                 /** @description The encoding of all the files, such as `utf-8` or `windows-1252`. */
@@ -12397,6 +13870,46 @@ export interface operations {
             };
         };
     };
+    edit_glossary: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["GlossaryEdit"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GlossaryView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_entries: {
         parameters: {
             query?: {
@@ -12404,6 +13917,10 @@ export interface operations {
                 limit?: number;
                 /** @description The number of items to skip. */
                 offset?: number;
+                /** @description Needed if there are several directions. */
+                source_language?: string | null;
+                /** @description Needed if there are several directions. */
+                target_language?: string | null;
             };
             header?: {
                 /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
@@ -12422,8 +13939,848 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Page_TermPair_"];
+                    "application/json": components["schemas"]["Page_GlossaryEntryView_"];
                 };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_glossary_rows: {
+        parameters: {
+            query?: {
+                /** @description List only the rows that have this text, in any case. */
+                search?: string | null;
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description The number of items to skip. */
+                offset?: number;
+                /** @description Needed if there are several directions. */
+                source_language?: string | null;
+                /** @description Needed if there are several directions. */
+                target_language?: string | null;
+            };
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_GlossaryRow_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    edit_glossary_rows: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RowsEdit"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GlossaryView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_memories: {
+        parameters: {
+            query?: {
+                /** @description List only those that are ready. `translate` is then enough. */
+                usable?: boolean;
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description The number of items to skip. */
+                offset?: number;
+            };
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_MemoryView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    add_memory: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewMemory"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_memory: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_memory: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    set_default_memory: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    unset_default_memory: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_memory_imports: {
+        parameters: {
+            query?: {
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description The number of items to skip. */
+                offset?: number;
+            };
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_MemoryImportView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    fill_memory: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewImport"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryImportView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_memory_import: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                name: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MemoryImportView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_memory_entries: {
+        parameters: {
+            query?: {
+                /** @description Only those that have this text in any case. */
+                search?: string;
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description The number of items to skip. */
+                offset?: number;
+            };
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_EntryView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    write_memory_entries: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewEntries"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WrittenEntries"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_memory_entry: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+                id: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    change_memory_entry: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+                id: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["EntryChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EntryView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_memory_matches: {
+        parameters: {
+            query: {
+                /** @description The text to look up, as a whole. */
+                source: string;
+                /** @description Among exact matches, the one with this is first. */
+                context?: string;
+                /** @description The most items to return. */
+                limit?: number;
+            };
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_MatchView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    export_memory: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/x-tmx+xml": unknown;
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_memory_editing: {
+        parameters: {
+            query?: {
+                /** @description How many days to go back, today included. */
+                days?: number;
+            };
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_EditingDay_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_memory_suggestions: {
+        parameters: {
+            query?: {
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description The number of items to skip. */
+                offset?: number;
+            };
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_WaitingSuggestion_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    suggest_memory_entry: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewEntry"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SuggestionView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    accept_memory_suggestion: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["EntryChange"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EntryView"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    reject_memory_suggestion: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused */
             "4XX": {
@@ -12486,6 +14843,8 @@ export interface operations {
                 target?: string | null;
                 /** @description A glossary's id, or its name, which stands for one glossary in each language pair. */
                 glossary?: string | null;
+                /** @description A translation memory's name, or `none`. If it is left out, that is the key's default, or else the pair's. */
+                memory?: string | null;
                 /** @description The file's name, whose ending says its format. */
                 name: string;
                 /** @description Where the file's text is cut for the model, as in `/translate`. */
@@ -12652,6 +15011,131 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Page_DocumentWarning_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_segments: {
+        parameters: {
+            query?: {
+                /** @description `confidence` puts the most doubtful first. */
+                order?: "confidence" | "file";
+                /** @description Only the segments in this state. */
+                state?: ("unreviewed" | "reviewed") | null;
+                /** @description Only the segments with these numbers. */
+                number?: number[] | null;
+                /** @description The most items to return. */
+                limit?: number;
+                /** @description The number of items to skip. */
+                offset?: number;
+            };
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_SegmentView_"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_segment_order: {
+        parameters: {
+            query?: {
+                /** @description `confidence` puts the most doubtful first. */
+                order?: "confidence" | "file";
+                /** @description Only the segments in this state. */
+                state?: ("unreviewed" | "reviewed") | null;
+            };
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SegmentNumbers"];
+                };
+            };
+            /** @description Refused */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    review_segment: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The project to act in, for the operator and for people with several. `?project=` does the same. */
+                "Tolmach-Project"?: string;
+                /** @description Makes the request safe to repeat: for a day, a repeat gets the first answer and changes nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+                number: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SegmentReview"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReviewOutcome"];
                 };
             };
             /** @description Refused */
@@ -13445,7 +15929,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["KeyLimits"];
+                "application/json": components["schemas"]["KeySettings"];
             };
         };
         responses: {
@@ -13511,7 +15995,7 @@ export interface operations {
     list_audit: {
         parameters: {
             query?: {
-                action?: ("file.delete" | "corpus.add" | "corpus.export" | "corpus.erase" | "corpus.delete" | "job.submit" | "job.cancel" | "job.resume" | "job.free" | "job.delete" | "model.promote" | "model.rollback" | "model.default" | "model.version" | "model.export" | "model.lend" | "model.take_back" | "model.give_back" | "model.delete" | "glossary.add" | "glossary.delete" | "document.delete" | "key.create" | "key.limit" | "key.revoke" | "member.add" | "member.remove" | "project.create" | "project.limit" | "project.delete" | "person.remove" | "person.restore") | null;
+                action?: ("file.delete" | "corpus.add" | "corpus.export" | "corpus.erase" | "corpus.delete" | "job.submit" | "job.cancel" | "job.resume" | "job.free" | "job.delete" | "model.promote" | "model.rollback" | "model.default" | "model.version" | "model.export" | "model.lend" | "model.take_back" | "model.give_back" | "model.delete" | "glossary.add" | "glossary.edit" | "glossary.delete" | "memory.add" | "memory.import" | "memory.write" | "memory.remove" | "memory.accept" | "memory.reject" | "memory.default" | "memory.export" | "memory.delete" | "document.delete" | "key.create" | "key.limit" | "key.memories" | "key.revoke" | "member.add" | "member.remove" | "project.create" | "project.limit" | "project.delete" | "person.remove" | "person.restore") | null;
                 /** @description Only entries about the thing with this name or id. */
                 subject?: string | null;
                 /** @description Only entries of the key with this id. */

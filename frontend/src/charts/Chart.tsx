@@ -1,21 +1,22 @@
 import { FileSpreadsheet, ImageDown } from "lucide-react";
 import { useRef, useState } from "react";
 import { Swatch } from "../ui/Figures";
-import { formatCountOf, formatNumber } from "../ui/format";
+import { formatCountOf, formatDay, formatNumber } from "../ui/format";
 import { downloadFile, downloadPng, toCsv } from "./downloads";
-import { nearestIndex } from "./lines";
+import { dayAt, nearestIndex } from "./lines";
 import { Plot, type PlotProps } from "./Plot";
 
 /** A plot with its title, its download buttons, and the values under the cursor. */
 export function Chart({ title, xName, ...plot }: PlotProps & { title: string; xName: string }) {
   const [hoveredX, setHoveredX] = useState<number | null>(null);
   const frame = useRef<HTMLElement>(null);
-  const { lines, bars } = plot;
+  const { lines, bars, days } = plot;
   const fileStem = title.toLowerCase().replace(/\W+/g, "-");
   const numPoints = lines.reduce((sum, line) => sum + line.xs.length, 0);
   const nearestXs = [...new Set(lines.map((line) => line.xs[nearestIndex(line, hoveredX)]))];
   const cursorX = nearestXs.length === 1 ? nearestXs[0] : hoveredX; // a point's x, if all lines agree on it
-  const cursorLabel = hoveredX === null ? "" : formatNumber(cursorX);
+  const formatX = (x: number) => (days ? formatDay(dayAt(x)) : formatNumber(x));
+  const cursorLabel = hoveredX === null || cursorX == null ? "" : formatX(cursorX);
   return (
     <figure className="chart" ref={frame} aria-label={title}>
       <figcaption>
@@ -24,7 +25,9 @@ export function Chart({ title, xName, ...plot }: PlotProps & { title: string; xN
           className="icon"
           title="Save the points shown as CSV"
           aria-label={`Save ${title} as CSV`}
-          onClick={() => downloadFile(new Blob([toCsv(lines, xName, title)], { type: "text/csv" }), `${fileStem}.csv`)}
+          onClick={() =>
+            downloadFile(new Blob([toCsv(lines, xName, title, days)], { type: "text/csv" }), `${fileStem}.csv`)
+          }
         >
           <FileSpreadsheet />
         </button>

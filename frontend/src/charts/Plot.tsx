@@ -4,8 +4,8 @@ import { useEffect, useEffectEvent, useRef } from "react";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import { useTheme } from "../shell/theme";
-import { formatNumber } from "../ui/format";
-import { cssValue, type Line, type XRange } from "./lines";
+import { formatDay, formatNumber } from "../ui/format";
+import { cssValue, dayAt, type Line, type XRange } from "./lines";
 
 export interface PlotProps {
   lines: Line[];
@@ -15,6 +15,8 @@ export interface PlotProps {
   startsAtZero?: boolean;
   /** Whether x counts things, and has no fractions. */
   wholeX?: boolean;
+  /** Whether x counts days, which are shown as dates. */
+  days?: boolean;
   height?: number;
   range?: XRange;
   /** Called with the range that was dragged over, or null to zoom out. Charts that have this share their cursor. */
@@ -26,7 +28,8 @@ const WHOLE_STEPS = Array.from({ length: 45 }, (_, n) => [1, 2, 5][n % 3]! * 10 
 
 /** Draws lines or bars on a canvas, and reports where the cursor is and which range is dragged over. */
 export function Plot(props: PlotProps & { label: string; onHover: (x: number | null) => void }) {
-  const { lines, bars = false, log = false, startsAtZero = bars, wholeX = false, height = 200, range, label } = props;
+  const { lines, bars = false, log = false, startsAtZero = bars, days = false, wholeX = days } = props;
+  const { height = 200, range, label } = props;
   const container = useRef<HTMLDivElement>(null);
   const chart = useRef<uPlot>(null);
 
@@ -41,6 +44,7 @@ export function Plot(props: PlotProps & { label: string; onHover: (x: number | n
   });
   const xRange = useEffectEvent((_plot: uPlot, min: number, max: number): XRange => {
     if (range) return range;
+    if (days) return [min - 0.5, max + 0.5];
     if (!bars) return min === max ? [0, 2 * max || 1] : [min, max];
     const barWidth = (max - min) / Math.max(lines[0]!.xs.length - 1, 1);
     const margin = barWidth / 2 || 1;
@@ -59,7 +63,13 @@ export function Plot(props: PlotProps & { label: string; onHover: (x: number | n
         y: yScale(log, startsAtZero),
       },
       axes: [
-        themedAxis({ size: 26, space: 64, grid: { show: false }, ...(wholeX && { incrs: WHOLE_STEPS }) }),
+        themedAxis({
+          size: 26,
+          space: 64,
+          grid: { show: false },
+          ...(wholeX && { incrs: WHOLE_STEPS }),
+          ...(days && { values: dayLabels }),
+        }),
         themedAxis({ size: 50 }),
       ],
       cursor: {
@@ -77,7 +87,7 @@ export function Plot(props: PlotProps & { label: string; onHover: (x: number | n
 
   const theme = useTheme();
   // New data goes into the plot that exists. Only a change of one of these needs a new plot.
-  const styleKey = JSON.stringify([lines.map(lineStyle), bars, log, startsAtZero, wholeX, height, theme]);
+  const styleKey = JSON.stringify([lines.map(lineStyle), bars, log, startsAtZero, wholeX, days, height, theme]);
   useEffect(() => {
     const element = container.current!;
     const plot = create(element);
@@ -102,6 +112,8 @@ export function Plot(props: PlotProps & { label: string; onHover: (x: number | n
     />
   );
 }
+
+const dayLabels = (_plot: uPlot, ticks: number[]) => ticks.map((tick) => formatDay(dayAt(tick)));
 
 const MAX_DOTS = 24; // a line with so few points shows them
 

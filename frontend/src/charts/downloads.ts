@@ -1,12 +1,13 @@
 /** Saving a chart as CSV or as PNG. */
 
-import { cssValue, type Line } from "./lines";
+import { cssValue, dayAt, type Line } from "./lines";
 
-/** Returns the points of the lines as CSV, with one row for each. */
-export function toCsv(lines: Line[], xName: string, yName: string): string {
+/** Returns the points of the lines as CSV, with one row for each. `days` says that their x values are days. */
+export function toCsv(lines: Line[], xName: string, yName: string, days = false): string {
   // A spreadsheet would run a cell that starts like a formula.
   const quote = (cell: string) => `"${cell.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
-  const rows = lines.flatMap((line) => line.xs.map((x, n) => `${quote(line.label)},${x},${line.ys[n] ?? ""}`));
+  const xCell = (x: number) => (days ? dayAt(x).toISOString().slice(0, 10) : x);
+  const rows = lines.flatMap((line) => line.xs.map((x, n) => `${quote(line.label)},${xCell(x)},${line.ys[n] ?? ""}`));
   return [["series", xName, yName].map(quote).join(), ...rows, ""].join("\r\n");
 }
 

@@ -12,6 +12,13 @@ export interface Line {
 
 export type XRange = [number, number];
 
+const DAY_MILLISECONDS = 86_400_000;
+
+/** Returns the x of a day such as `2030-01-31` on an axis of days, which counts them from 1970 in UTC. */
+export const xOfDay = (day: string) => Date.parse(day) / DAY_MILLISECONDS;
+/** Returns the day that is nearest to an x on an axis of days. */
+export const dayAt = (x: number) => new Date(Math.round(x) * DAY_MILLISECONDS);
+
 /** Returns the index of the line's point that is nearest to `x`, or of its last point if `x` is null. */
 export function nearestIndex({ xs }: Line, x: number | null): number {
   if (x === null) return xs.length - 1;

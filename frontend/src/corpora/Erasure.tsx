@@ -33,8 +33,8 @@ export function EraseButton({ corpus: { name, state } }: { corpus: Corpus }) {
       onClose={() => setOpen(false)}
       fields={isOpen && <ErasurePreview name={name} />}
     >
-      Its text goes for good, with the copies in reports, samples and logs. Its name, size and hash stay, and so do all
-      scores and models.
+      Its text goes for good, with the copies in memories, reports, samples and logs. Its name, size and hash stay, and
+      so do all scores and models.
     </ConfirmButton>
   );
 }
@@ -56,13 +56,16 @@ function ErasurePreview({ name }: { name: string }) {
   );
 }
 
-function sectionsOf({ corpora, files, jobs, models, other_corpora }: Erasure): [string, string[]][] {
+function sectionsOf(erasure: Erasure): [string, string[]][] {
+  const { corpora, files, jobs, memories, models, other_corpora, other_memories } = erasure;
   return [
     ["Corpora that lose their text", corpora.map(({ name }) => name)],
     ["Uploads that go", files.map(({ name }) => name)],
     ["Jobs that lose their samples, logs and sentences", jobs.map(({ name, id }) => `${name} ${id.slice(0, 4)}`)],
+    ["Memories that lose entries", memories.map(({ memory, entries }) => `${memory} (${formatCount(entries)})`)],
     ["Models that have learned from it, and stay", models],
     ["Other corpora from the same uploads, which stay", other_corpora],
+    ["Memories filled from the same uploads, whose entries stay", other_memories],
   ];
 }
 

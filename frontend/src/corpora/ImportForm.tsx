@@ -1,15 +1,14 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { ArrowUpDown, X } from "lucide-react";
+import { ArrowUpDown } from "lucide-react";
 import { useState } from "react";
 import { useNavigate } from "react-router";
 import { refresh } from "../api/cache";
 import { api, ApiError, unwrap } from "../api/client";
 import type { Corpus, Upload } from "../api/types";
-import { uploadFile, useUploadAborter } from "../api/upload";
 import { DropZone } from "../ui/Controls";
-import { formatBytes, formatPercent } from "../ui/format";
 import { Card } from "../ui/Page";
 import { Loaded, Notice } from "../ui/States";
+import { ChosenFiles, useUploads, type ChosenFile } from "./ChosenFiles";
 import { ImportFields } from "./ImportFields";
 import { holdsBothLanguages, suggestName, toCorpusRequest, toFormValues, type ImportFormValues } from "./importOptions";
 
@@ -24,10 +23,9 @@ interface ImportFormProps {
 /** The form that uploads files and imports them as a corpus, and then opens that corpus's page. */
 export function ImportForm({ earlier, takenNames = [], onDone }: ImportFormProps) {
   const navigate = useNavigate();
-  const [files, setFiles] = useState<(File | Upload)[]>(earlier?.uploads ?? []);
+  const [files, setFiles] = useState<ChosenFile[]>(earlier?.uploads ?? []);
   const [typed, setTyped] = useState<Partial<ImportFormValues>>(earlier?.values ?? {});
-  const [uploadShares, setUploadShares] = useState<number[]>([]);
-  const aborter = useUploadAborter();
+  const uploads = useUploads();
 
   const names = files.map((file) => file.name);
   const values: ImportFormValues = {
@@ -42,13 +40,7 @@ export function ImportForm({ earlier, takenNames = [], onDone }: ImportFormProps
 
   const importMutation = useMutation({
     async mutationFn() {
-      const signal = aborter.start();
-      const ids: string[] = [];
-      for (const file of files) {
-        const onProgress = (share: number) => setUploadShares([...ids.map(() => 1), share]);
-        const uploaded = file instanceof File ? await uploadFile(file, onProgress, signal) : file;
-        ids.push(uploaded.id);
-      }
+      const { ids, signal } = await uploads.send(files);
       const { name } = await unwrap(api.POST("/api/v1/corpora", { body: toCorpusRequest(values, ids) }));
       onDone?.();
       if (!signal.aborted) await navigate(`/corpora/${name}`);
@@ -78,28 +70,12 @@ export function ImportForm({ earlier, takenNames = [], onDone }: ImportFormProps
         />
         {files.length > 0 && (
           <>
-            <ul className="files">
-              {files.map((file, n) => (
-                <li key={n}>
-                  <span className="muted">{areAligned ? (["Source", "Target"][n] ?? "Reference") : "File"}</span>
-                  <bdi>{file.name}</bdi>
-                  {isUploading && <progress aria-label={`Upload of ${file.name}`} value={uploadShares[n] ?? 0} />}
-                  <span className="muted">
-                    {isUploading
-                      ? formatPercent(uploadShares[n] ?? 0)
-                      : formatBytes(file instanceof File ? file.size : file.bytes)}
-                  </span>
-                  <button
-                    type="button"
-                    className="icon"
-                    aria-label={`Remove ${file.name}`}
-                    onClick={() => setFiles(files.toSpliced(n, 1))}
-                  >
-                    <X />
-                  </button>
-                </li>
-              ))}
-            </ul>
+            <ChosenFiles
+              files={files}
+              areAligned={areAligned}
+              shares={isUploading ? uploads.shares : undefined}
+              onChange={setFiles}
+            />
             <ImportFields
               values={values}
               onChange={(change) => setTyped({ ...typed, ...change })}
@@ -116,7 +92,7 @@ export function ImportForm({ earlier, takenNames = [], onDone }: ImportFormProps
             {hasNewFiles ? "Upload and import" : "Import"}
           </button>
           {isUploading && (
-            <button type="button" onClick={aborter.stop}>
+            <button type="button" onClick={uploads.stop}>
               Stop
             </button>
           )}

@@ -23,7 +23,7 @@ const ORIGINS = {
 };
 
 /** Returns a note such as "Lines 3, 7", if there are any lines. */
-function listLines(lines: number[] = []): string | undefined {
+export function listLines(lines: number[] = []): string | undefined {
   if (!lines.length) return undefined;
   const listed = lines.slice(0, LISTED_LINES).join(", ");
   return `${lines.length > 1 ? "Lines" : "Line"} ${listed}${lines.length > LISTED_LINES ? " and more" : ""}`;

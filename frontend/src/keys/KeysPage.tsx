@@ -7,20 +7,22 @@ import { useSession } from "../api/session";
 import type { Key, Scope } from "../api/types";
 import { useUsableModels } from "../models/usableModels";
 import { ConfirmButton } from "../ui/Confirm";
-import { CopyButton, Dropdown, Field, Toggle } from "../ui/Controls";
+import { CopyButton, Field, Toggle } from "../ui/Controls";
+import { DropdownList } from "../ui/DropdownList";
 import { Badge } from "../ui/Figures";
 import { formatDate, toTitle } from "../ui/format";
 import { Card, Page } from "../ui/Page";
 import { ErrorNotice, Loaded, Notice } from "../ui/States";
 import { Table } from "../ui/Table";
+import { DefaultMemories, EditDefaultMemories } from "./DefaultMemories";
 import { EditLimits, KeyUsage } from "./Limits";
 
 const OPERATOR_KEY_ID = "admin"; // the id of the key that the server's settings give
 
 const SCOPE_HINTS: Record<Scope, string> = {
-  translate: "Translate, and nothing else.",
-  read: "See corpora, jobs and models, and export models.",
-  train: "Read, upload, run jobs, promote and delete.",
+  translate: "Translate and suggest corrections, and nothing else.",
+  read: "See corpora, memories, jobs and models, and export them.",
+  train: "Read, upload, write to memories, run jobs, promote and delete.",
   admin: "Everything, keys included.",
   monitor: "Read the metrics of the whole installation.",
 };
@@ -50,6 +52,7 @@ export function KeysPage() {
         <Badge key={scope}>{toTitle(scope)}</Badge>
       ))}
       {key.models.length > 0 && <span className="hint">only {key.models.join(", ")}</span>}
+      {key.memories.length > 0 && <span className="hint">with {key.memories.join(", ")}</span>}
     </div>
   );
   return (
@@ -87,13 +90,15 @@ function NewKey() {
   const [name, setName] = useState("");
   const [scopes, setScopes] = useState<Scope[]>(["translate"]);
   const [models, setModels] = useState<string[]>([]);
+  const [memories, setMemories] = useState<string[]>([]);
   const [lastDay, setLastDay] = useState("");
   const isOperator = useSession().is_operator;
   const offeredScopes = (Object.keys(SCOPE_HINTS) as Scope[]).filter((scope) => scope !== "monitor" || isOperator);
   const isAdmin = scopes.includes("admin"); // an admin may use every model
   const createMutation = useMutation({
     mutationFn() {
-      const body = { name, scopes, models: isAdmin ? [] : models, expires_at: lastDay ? endOfDay(lastDay) : undefined };
+      const expires_at = lastDay ? endOfDay(lastDay) : undefined;
+      const body = { name, scopes, models: isAdmin ? [] : models, memories, expires_at };
       return unwrap(api.POST("/api/v1/keys", { body }));
     },
     onSuccess() {
@@ -137,6 +142,7 @@ function NewKey() {
               )}
             </Field>
             {!isAdmin && <AllowedModels value={models} onChange={setModels} />}
+            <DefaultMemories value={memories} onChange={setMemories} />
           </div>
           <fieldset className="scopes">
             <legend>Scopes</legend>
@@ -172,32 +178,19 @@ function NewKey() {
   );
 }
 
-/** The dropdowns that restrict a new key to some models: one for each chosen model, and one to add another. */
-function AllowedModels({ value: chosen, onChange }: { value: string[]; onChange: (models: string[]) => void }) {
+/** The dropdowns that restrict a new key to some models. */
+function AllowedModels(choice: { value: string[]; onChange: (models: string[]) => void }) {
   const { own = [], borrowed = [] } = useUsableModels().data ?? {};
-  const served = [...own, ...borrowed].flatMap((model) => (model.served_version ? model.name : []));
-  const hasRoom = chosen.length === 0 || chosen.length < served.length;
-  const dropdownValues = hasRoom ? [...chosen, ""] : chosen;
-  return dropdownValues.map((model, position) => {
-    const offered = served.filter((name) => name === model || !chosen.includes(name));
-    return (
-      <Field
-        key={position}
-        label={position ? `Own model ${position + 1}` : "Own model"}
-        hint={position ? undefined : "A key with models of its own can use and see no other."}
-      >
-        {(control) => (
-          <Dropdown
-            {...control}
-            none={chosen.length ? "None" : "None: it may use all"}
-            options={offered.map((name) => ({ value: name, label: name }))}
-            value={model}
-            onChange={(name) => onChange(name ? chosen.toSpliced(position, 1, name) : chosen.toSpliced(position, 1))}
-          />
-        )}
-      </Field>
-    );
-  });
+  const served = [...own, ...borrowed].filter((model) => model.served_version);
+  return (
+    <DropdownList
+      {...choice}
+      label="Own model"
+      hint="A key with models of its own can use and see no other."
+      none="None: it may use all"
+      options={served.map(({ name }) => ({ value: name, label: name }))}
+    />
+  );
 }
 
 function KeyActions({ apiKey: key }: { apiKey: Key }) {
@@ -205,11 +198,19 @@ function KeyActions({ apiKey: key }: { apiKey: Key }) {
   const isSignedInKey = useSession().key_id === id;
   if (revoked_at) return <Badge tone="bad">Revoked</Badge>;
   if (hasExpired(key)) return <Badge tone="warn">Expired</Badge>;
-  if (id === OPERATOR_KEY_ID) return <span className="hint">Set on the server</span>;
+  if (id === OPERATOR_KEY_ID) {
+    return (
+      <div className="row end">
+        <span className="hint">Set on the server</span>
+        <EditDefaultMemories apiKey={key} />
+      </div>
+    );
+  }
   const revoke = () =>
     unwrap(api.DELETE("/api/v1/keys/{id}", { params: { path: { id } } })).then(() => refresh("keys"));
   return (
     <div className="row end">
+      <EditDefaultMemories apiKey={key} />
       <EditLimits apiKey={key} />
       <ConfirmButton
         label="Revoke"

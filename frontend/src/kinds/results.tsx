@@ -9,8 +9,9 @@ import { derivedName } from "../models/model";
 import { AttackReport } from "../reports/AttackReport";
 import { EvaluationReport } from "../reports/EvaluationReport";
 import { LeftOutNotice } from "../reports/SentenceList";
+import { warningTitle } from "../translate/warnings";
 import { Stat, Stats } from "../ui/Figures";
-import { formatCount, formatFixed, toTitle, toWords } from "../ui/format";
+import { formatCount, formatFixed, toWords } from "../ui/format";
 import { newJobLink } from "./table";
 
 interface Score {
@@ -120,13 +121,14 @@ function NewCorpus({ result }: { result: TranslateResult }) {
       <Stat label="Pairs" note={isRaw(result) ? "From the raw model" : "As the endpoint translates"}>
         {formatCount(result.pairs)}
       </Stat>
+      {result.from_memory != null && <Stat label="From the memory">{formatCount(result.from_memory)}</Stat>}
       {Object.entries(result.dropped).map(([cause, dropped]) => (
         <Stat key={cause} label={`Dropped as ${toWords(cause)}`}>
           {formatCount(dropped)}
         </Stat>
       ))}
       {Object.entries(result.warning_counts ?? {}).map(([code, warnings]) => (
-        <Stat key={code} label={toTitle(code)} note="Warnings in the pairs that are kept">
+        <Stat key={code} label={warningTitle(code)} note="Warnings in the pairs that are kept">
           {formatCount(warnings)}
         </Stat>
       ))}

@@ -59,6 +59,7 @@ const KINDS = {
       base: "Base model",
       name: "Model name",
       "data.train": "Training corpus",
+      "data.memory": "Memory to learn",
       "data.valid": "Validation corpus",
       "training.max_minutes": "Minutes",
     },
@@ -78,7 +79,7 @@ const KINDS = {
   },
   evaluate: {
     starter: { models: [""], data: {} },
-    mainFields: { models: "Models", "data.test": "Test corpus", glossary: "Glossary", name: "Name" },
+    mainFields: { models: "Models", "data.test": "Test corpus", glossary: "Glossary", memory: "Memory", name: "Name" },
   },
   translate: {
     starter: { name: "", model: "", data: {} },

@@ -13,6 +13,7 @@ import { useUrlText } from "../ui/urlState";
 import { bindField, bindPath, controlId, FormContext, isWithin, type Binding } from "./binding";
 import { AnyField, Members } from "./Fields";
 import { fieldTypeOf, IMAGE_RECIPE, type GroupType, type Schema } from "./fieldTypes";
+import { HintsSection } from "./HintsSection";
 import { parseRecipe, toYaml, updateYaml, type Mapping } from "./recipeYaml";
 import { GateSection, HardeningNotice } from "./TuningSections";
 
@@ -156,12 +157,13 @@ function RecipeEditor({ byKind }: { byKind: RecipeTypes }) {
   );
 }
 
-/** The fields for one kind of recipe: the main ones, the gate and the hardening, and then all others folded away. */
+/** The fields for one kind of recipe: the main ones, the gate, the hardening and the hints, and then all others. */
 function RecipeFields({ kind, root, errors }: { kind: string; root: Binding; errors: FieldError[] }) {
   const { mainFields, suggestsGate } = kindOf({ kind });
   const gate = bindField(root, "gate");
   const harden = bindField(root, "harden");
-  const shown = [...Object.keys(mainFields), "gate", "harden"];
+  const hints = bindField(root, "hints");
+  const shown = [...Object.keys(mainFields), "gate", "harden", "hints"];
   const isShown = (field: string) => shown.some((path) => isWithin(field, path) || isWithin(path, field));
   return (
     <>
@@ -179,8 +181,15 @@ function RecipeFields({ kind, root, errors }: { kind: string; root: Binding; err
             return binding && <AnyField key={path} {...{ binding, label }} />;
           })}
         </div>
-        {gate && <GateSection binding={gate} startsOpen={suggestsGate} />}
+        {gate && (
+          <GateSection
+            binding={gate}
+            startsOpen={suggestsGate}
+            isImplied={Boolean(textAt(root.value, "data.memory"))}
+          />
+        )}
         {harden && <AnyField binding={harden} label="Hardening" />}
+        {hints && <HintsSection binding={hints} />}
       </FormContext>
       <FormContext value={{ errors, shownElsewhere: [...shown, ...NEVER_SHOWN] }}>
         <Collapsible summary="Advanced settings" hasErrors={errors.some(({ field }) => field && !isShown(field))}>

@@ -2,9 +2,10 @@
 
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
-import { corporaQuery, jobsQuery, usableGlossariesQuery } from "../api/queries";
+import { corporaQuery, jobsQuery, memoriesQuery, usableGlossariesQuery } from "../api/queries";
 import { uploadFile, useUploadAborter } from "../api/upload";
 import { describeSubject, jobLabel } from "../jobs/job";
+import { memoryOptions } from "../memories/memory";
 import { describeLanguages, referenceOptions } from "../models/model";
 import { useUsableModels } from "../models/usableModels";
 import { Dropdown, Field, type ControlProps } from "../ui/Controls";
@@ -80,12 +81,13 @@ export function ScalarField(props: {
   );
 }
 
-/** A dropdown of the corpora, models, attacks or glossaries that a field can name. */
+/** A dropdown of the corpora, models, attacks, glossaries or memories that a field can name. */
 function ReferenceDropdown({ to, ...dropdownProps }: InputProps & { to: ReferenceTarget; none: string }) {
   const corpora = useQuery({ ...corporaQuery, enabled: to === "corpus" });
   const models = useUsableModels(to === "model");
   const attacks = useQuery({ ...jobsQuery({ kind: "attack", state: "succeeded" }), enabled: to === "attack" });
   const glossaries = useQuery({ ...usableGlossariesQuery, enabled: to === "glossary" });
+  const memories = useQuery({ ...memoriesQuery, enabled: to === "memory" });
   const glossaryNames = new Set(glossaries.data?.map((glossary) => glossary.name));
   const ready = corpora.data?.filter((corpus) => corpus.state === "ready") ?? [];
   const options = {
@@ -97,9 +99,12 @@ function ReferenceDropdown({ to, ...dropdownProps }: InputProps & { to: Referenc
     attack:
       attacks.data?.items.map((job) => ({ value: job.id, label: `${jobLabel(job)} (${describeSubject(job)})` })) ?? [],
     glossary: [...glossaryNames].map((name) => ({ value: name, label: name })),
+    memory: memoryOptions(memories.data),
     file: [],
   }[to];
-  const query = { corpus: corpora, model: models, attack: attacks, glossary: glossaries, file: null }[to];
+  const query = { corpus: corpora, model: models, attack: attacks, glossary: glossaries, memory: memories, file: null }[
+    to
+  ];
   const hasNone = query?.isSuccess && !options.length;
   return (
     <Dropdown {...dropdownProps} options={options} none={hasNone ? `There is no ${to} yet` : dropdownProps.none} />

@@ -9,12 +9,19 @@ import { AnyField, Members } from "./Fields";
 const MAIN_LABELS = { better_on: "Must be better on", keeps: "Must hold its score on" };
 const MAIN_PATHS = Object.keys(MAIN_LABELS).map((key) => `gate.${key}`);
 
+interface GateSectionProps {
+  binding: Binding;
+  startsOpen: boolean;
+  /** Whether the job has a gate even if the recipe gives none, as a tuning on a memory does. */
+  isImplied: boolean;
+}
+
 /** The section for a job's gate, with its two main fields in view and the others folded away. */
-export function GateSection({ binding, startsOpen }: { binding: Binding; startsOpen: boolean }) {
+export function GateSection({ binding, startsOpen, isImplied }: GateSectionProps) {
   const { errors } = use(FormContext);
   const pathsWithErrors = errors.map(({ field }) => field).filter((path) => isWithin(path, "gate"));
   const isFoldedAway = (path: string) => path !== "gate" && !MAIN_PATHS.some((main) => isWithin(path, main));
-  const isOn = binding.value != null;
+  const isOn = isImplied || binding.value != null;
   // It needs no switch: giving any of its fields turns it on, and emptying them all turns it off.
   const gate = { ...binding, type: { ...binding.type, nullable: false } };
   const summary = (
@@ -30,6 +37,7 @@ export function GateSection({ binding, startsOpen }: { binding: Binding; startsO
         Without a gate, a model&rsquo;s first version is served at once, and a later one when you promote it. With a
         gate, the new version is compared with the served one, or under a new name with its base, on sentences that
         neither has seen. It is served only if it passes.
+        {isImplied && " A tuning on a memory always has a gate, and holds out some of the entries for it."}
       </p>
       <FieldNotes errors={useErrorsAt("gate")} />
       <div className="fields">

@@ -19,7 +19,7 @@ export interface Schema {
 }
 
 /** The sort of thing whose name or id a text field holds. */
-export type ReferenceTarget = "corpus" | "model" | "file" | "attack" | "glossary";
+export type ReferenceTarget = "corpus" | "model" | "file" | "attack" | "glossary" | "memory";
 
 /** The field whose value tells the variants of a section apart. */
 type Tag = "kind" | "family";

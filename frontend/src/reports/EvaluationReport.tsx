@@ -3,6 +3,9 @@ import { jsonLinesQuery } from "../api/queries";
 import type { ComparedScore, EvaluatedSentence, EvaluatedSystem, EvaluateResult, MetricScore, Job } from "../api/types";
 import { seriesColour } from "../charts/lines";
 import { isRaw, RAW_SCORES } from "../jobs/job";
+import { OriginBadge } from "../memories/Matches";
+import { formatEntries } from "../memories/memory";
+import { warningTitle } from "../translate/warnings";
 import { RadioGroup, Select } from "../ui/Controls";
 import { Badge, Swatch, type Tone } from "../ui/Figures";
 import {
@@ -12,6 +15,7 @@ import {
   formatPercent,
   formatPValue,
   formatSigned,
+  joinSentences,
   NO_VALUE,
   toTitle,
 } from "../ui/format";
@@ -87,6 +91,11 @@ export function EvaluationReport({ job, result }: { job: Job; result: EvaluateRe
               cell: (system) => <Difference higherIsBetter={higherIsBetter} score={scoreOf(system)} />,
             },
             Boolean(result.glossary) && { head: "Terms used", classes: ["number"], cell: termsUsed },
+            Boolean(result.memory) && {
+              head: "From the memory",
+              classes: ["number"],
+              cell: ({ from_memory }) => (from_memory == null ? NO_VALUE : formatShare(from_memory, result.sentences)),
+            },
           ]}
         />
         <p className="hint card-foot">
@@ -106,14 +115,25 @@ function howTranslated(result: EvaluateResult): string {
   if (!result.systems.some((system) => system.model)) return "";
   if (isRaw(result)) return RAW_SCORES;
   const glossary = result.glossary ? `, with the glossary ${result.glossary.name}` : "";
-  return `The scores are of what the endpoint serves${glossary}.`;
+  return joinSentences(`The scores are of what the endpoint serves${glossary}.`, describeMemory(result));
 }
+
+/** Returns the sentences that say which memory the models had, and how much of the test was in it. */
+function describeMemory({ memory }: EvaluateResult): string | undefined {
+  if (!memory) return undefined;
+  return joinSentences(
+    `The memory ${memory.name} gave ${formatEntries(memory.entries)}.`,
+    memory.test_sources > 0 && `It has ${formatCount(memory.test_sources)} of the test's sources.`,
+    memory.hidden > 0 && `Hidden because they are test sentences: ${formatEntries(memory.hidden)}.`,
+  );
+}
+
+const formatShare = (part: number, total: number) =>
+  `${formatCount(part)} of ${formatCount(total)} (${formatPercent(part / total)})`;
 
 function termsUsed({ terms }: EvaluatedSystem): string {
   if (!terms) return NO_VALUE;
-  return terms.total
-    ? `${formatCount(terms.used)} of ${formatCount(terms.total)} (${formatPercent(terms.share)})`
-    : "None occurs";
+  return terms.total ? formatShare(terms.used, terms.total) : "None occurs";
 }
 
 function WarningCounts({ systems }: { systems: EvaluatedSystem[] }) {
@@ -131,7 +151,7 @@ function WarningCounts({ systems }: { systems: EvaluatedSystem[] }) {
         label="Warnings by system"
         rows={codes}
         rowKey={(code) => code}
-        columns={[{ head: "Warning", cell: toTitle }, ...models.map(column)]}
+        columns={[{ head: "Warning", cell: warningTitle }, ...models.map(column)]}
       />
     </Card>
   );
@@ -275,9 +295,10 @@ function Sentences({ job, systems }: { job: string; systems: EvaluatedSystem[] }
               <Badge tone={isOnlySystem ? "plain" : toneOfGain(gain(row))}>
                 {isOnlySystem ? formatFixed(gain(row)) : formatSigned(gain(row))} chrF
               </Badge>
+              {row.origins?.[compared] === "memory" && <OriginBadge origin="memory" />}
               {[...new Set(row.warnings?.[compared])].map((code) => (
                 <Badge key={code} tone="warn">
-                  {toTitle(code)}
+                  {warningTitle(code)}
                 </Badge>
               ))}
               <span className="hint">Line {formatCount(row.line)}</span>

@@ -100,8 +100,8 @@ export function DeleteProjectButton({ name }: { name: string }) {
       fields={<TextField label="Type its name to confirm" value={typed} onChange={setTyped} />}
       onClose={() => setTyped("")}
     >
-      All its corpora, jobs, models, glossaries, documents, keys and members are deleted, and the models that it has
-      lent are taken back. This cannot be undone.
+      All its corpora, jobs, models, memories, glossaries, documents, keys and members are deleted, and the models that
+      it has lent are taken back. This cannot be undone.
     </ConfirmButton>
   );
 }

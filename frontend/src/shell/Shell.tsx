@@ -1,5 +1,6 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import {
+  BookMarked,
   BookOpen,
   Boxes,
   ChartLine,
@@ -29,6 +30,7 @@ export const SECTIONS: { to: string; label: string; icon: LucideIcon; needs: Sco
   { to: "/jobs", label: "Jobs", icon: ListChecks, needs: "read" },
   { to: "/compare", label: "Compare", icon: ChartLine, needs: "read" },
   { to: "/corpora", label: "Corpora", icon: Library, needs: "read" },
+  { to: "/memories", label: "Memories", icon: BookMarked, needs: "read" },
   { to: "/models", label: "Models", icon: Boxes, needs: "read" },
   { to: "/translate", label: "Translate", icon: Languages, needs: "translate" },
   { to: "/keys", label: "Keys", icon: KeyRound, needs: "admin" },

@@ -14,10 +14,13 @@ import { ComparePage } from "../jobs/ComparePage";
 import { JobPage } from "../jobs/JobPage";
 import { JobsPage } from "../jobs/JobsPage";
 import { KeysPage } from "../keys/KeysPage";
+import { MemoriesPage } from "../memories/MemoriesPage";
+import { MemoryPage } from "../memories/MemoryPage";
 import { BorrowedModelPage } from "../models/BorrowedModels";
 import { ModelPage } from "../models/ModelPage";
 import { ModelsPage } from "../models/ModelsPage";
 import { NewJobPage } from "../recipes/NewJobPage";
+import { ReviewPage } from "../review/ReviewPage";
 import { AuditPage } from "../settings/AuditPage";
 import { MembersPage } from "../settings/MembersPage";
 import { PeoplePage } from "../settings/PeoplePage";
@@ -40,6 +43,8 @@ const PAGES: RouteObject[] = [
       { path: "compare", Component: ComparePage },
       { path: "corpora", Component: CorporaPage },
       { path: "corpora/:name", Component: CorpusPage },
+      { path: "memories", Component: MemoriesPage },
+      { path: "memories/:name", Component: MemoryPage },
       { path: "models", Component: ModelsPage },
       { path: "models/:name", Component: ModelPage },
       { path: "models/:lender/:name", Component: BorrowedModelPage },
@@ -52,6 +57,7 @@ const PAGES: RouteObject[] = [
     children: [
       { path: "translate", Component: TranslatePage },
       { path: "translate/documents", Component: DocumentsPage },
+      { path: "translate/documents/:id", Component: ReviewPage },
       { path: "translate/language-models", Component: LanguageModelsPage },
       { path: "translate/glossaries", Component: GlossariesPage },
       { path: "translate/glossaries/:id", Component: GlossaryPage },

@@ -65,6 +65,8 @@ export interface TranslationRequest {
   fields?: Record<string, string>[];
   format?: "text" | "markdown" | "html" | "xml";
   glossary?: string;
+  memory?: string;
+  context?: string;
   n_best?: number;
 }
 

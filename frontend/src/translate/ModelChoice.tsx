@@ -3,14 +3,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { languagesQuery, usableGlossariesQuery } from "../api/queries";
 import { useAllows } from "../api/session";
-import {
-  describeLanguages,
-  findBorrowed,
-  findSignature,
-  pairName,
-  referenceOptions,
-  translates,
-} from "../models/model";
+import { describeGlossaryLanguages } from "../glossaries/glossary";
+import { findBorrowed, findSignature, pairName, referenceOptions, translates } from "../models/model";
 import { useUsableModels } from "../models/usableModels";
 import { Dropdown, Field, type LabelledOption } from "../ui/Controls";
 import { useUrlChoice } from "../ui/urlState";
@@ -86,7 +80,7 @@ export function GlossaryChoice(choice: ChoiceProps) {
   const options = [...new Set(glossaries.map(({ name }) => name))].map((name) => {
     const pairs = glossaries
       .filter((glossary) => glossary.name === name)
-      .map((glossary) => describeLanguages(glossary));
+      .map((glossary) => describeGlossaryLanguages(glossary));
     return { value: name, label: `${name} (${pairs.join(", ")})` };
   });
   return (

@@ -14,7 +14,7 @@ import { useUrlParams } from "../ui/urlState";
 const PAUSE_MILLISECONDS = 300;
 const STORED_CHARACTERS = 1_000_000; // a browser stores only a few megabytes for a site
 
-/** The typed texts by name: `text`, and `field.NAME` for each further field that the model reads. */
+/** The typed texts by name: `text`, `context`, and `field.NAME` for each further field that the model reads. */
 type TextsByName = Partial<Record<string, string>>;
 
 export interface Texts {

@@ -1,52 +1,23 @@
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Languages } from "lucide-react";
 import { useEffect } from "react";
 import { Link } from "react-router";
-import { api, unwrap } from "../api/client";
 import { useAllows } from "../api/session";
-import type { Translation, TranslationWarning } from "../api/types";
-import { findBorrowed, modelName } from "../models/model";
-import { useUsableModels } from "../models/usableModels";
+import { MemoryChoice } from "../memories/MemoryChoice";
 import { CopyButton, Dropdown, Field, RadioGroup, Toggle } from "../ui/Controls";
-import { formatPercent, formatSigned } from "../ui/format";
 import { Card, Page } from "../ui/Page";
-import { EmptyState, ErrorNotice, Loading, Notice } from "../ui/States";
-import { Sentence } from "../ui/Text";
+import { EmptyState } from "../ui/States";
 import { useUrlChoice, useUrlParams } from "../ui/urlState";
-import { diffWords } from "../ui/wordDiff";
 import { Attention } from "./Attention";
 import { CodeSnippet, type TranslationRequest } from "./CodeSnippet";
 import { GlossaryChoice, ModelChoice, useModelOptions, useModelSignature } from "./ModelChoice";
 import { linkWithTexts, SourceText, useSourceText, useTexts, type Texts } from "./SourceText";
 import { TranslateTabs } from "./TranslateTabs";
-import { locateWarning } from "./warnings";
+import { TranslationCard } from "./TranslationCard";
+import { useTranslation } from "./useTranslation";
 
 const N_BEST = 4; // the best translation and three alternatives
 const FORMATS = ["text", "markdown", "html", "xml"] as const;
 const FORMAT_NAMES = { text: "Plain", markdown: "Markdown", html: "HTML", xml: "XML" };
-
-/** Translates a request whenever it changes. The last answer, with its request, stays until the next has come. */
-function useTranslation(request: TranslationRequest) {
-  const models = useUsableModels(useAllows("read")).data;
-  const model =
-    models?.own.find(({ name }) => name === modelName(request.model)) ?? findBorrowed(request.model, models);
-  const hasInput = Boolean(request.model) && request.text.some((line) => line.trim());
-  const query = useQuery({
-    queryKey: ["translation", request, model], // with the model's versions, so that a promotion shows at once
-    async queryFn({ signal }) {
-      const response = await unwrap(api.POST("/api/v1/translate", { body: request, signal }));
-      return { ...response, request };
-    },
-    enabled: hasInput,
-    placeholderData: keepPreviousData,
-  });
-  return {
-    hasInput,
-    response: hasInput ? query.data : undefined,
-    error: hasInput ? query.error : null,
-    isFetching: query.isFetching,
-  };
-}
 
 /** Translates a text as it is typed, with one model or with two side by side. */
 export function TranslatePage() {
@@ -76,6 +47,8 @@ export function TranslatePage() {
     ...(signature.fields.length > 0 && { fields: texts.map(() => fields) }),
     ...(format !== "text" && { format }),
     ...(params.has("glossary") && { glossary: params.get("glossary")! }),
+    ...(params.has("memory") && { memory: params.get("memory")! }),
+    ...(inputs.settled.context && { context: inputs.settled.context }),
     ...(params.has("alternatives") && { n_best: N_BEST }),
   };
   const first = useTranslation(request);
@@ -125,6 +98,7 @@ export function TranslatePage() {
             />
             {signature.languageField}
             <GlossaryChoice value={request.glossary ?? ""} onChange={(glossary) => setParams({ glossary })} />
+            <MemoryChoice value={request.memory ?? ""} onChange={(memory) => setParams({ memory })} />
           </div>
           <SourceText
             source={input}
@@ -132,8 +106,20 @@ export function TranslatePage() {
             hint="It is translated as you type. Placeholders, addresses and tags are kept."
           />
           {signature.fields.map((name) => (
-            <SourceField key={name} name={name} inputs={inputs} />
+            <FurtherText
+              key={name}
+              name={`field.${name}`}
+              label={name}
+              hint="The model reads this field beside each line."
+              inputs={inputs}
+            />
           ))}
+          <FurtherText
+            name="context"
+            label="Context"
+            hint="Optional, and not translated: the sentence before, or a key that chooses among a memory's entries."
+            inputs={inputs}
+          />
           <div className="row wide">
             <RadioGroup
               label="Format"
@@ -169,7 +155,7 @@ export function TranslatePage() {
               <TranslationCard label={label} side={side} against={opposite.response?.translations} />
               {params.has("attention") && response && source && (
                 <Attention
-                  label={label}
+                  label={response.memory ? `${label}, without the memory` : label}
                   request={{
                     model: `${response.model}@${response.checkpoint}`,
                     source,
@@ -178,6 +164,7 @@ export function TranslatePage() {
                     fields: response.request.fields?.[attentionLine],
                     format: response.request.format,
                     glossary: response.request.glossary,
+                    context: response.request.context,
                     n_best: response.request.n_best,
                   }}
                 />
@@ -191,89 +178,20 @@ export function TranslatePage() {
   );
 }
 
-/** The input for a further source field of the model. */
-function SourceField({ name, inputs: { typed, setText } }: { name: string; inputs: Texts }) {
-  const key = `field.${name}`;
+/** The input for a text that goes with the source: its context, or a further source field of the model. */
+function FurtherText({ name, label, hint, inputs }: { name: string; label: string; hint: string; inputs: Texts }) {
+  const { typed, setText } = inputs;
   return (
-    <Field label={name} hint="The model reads this field beside each line.">
+    <Field label={label} hint={hint}>
       {(control) => (
         <input
           {...control}
           dir="auto"
-          value={typed[key] ?? ""}
-          onChange={(event) => setText(key, event.target.value)}
+          autoComplete="off"
+          value={typed[name] ?? ""}
+          onChange={(event) => setText(name, event.target.value)}
         />
       )}
     </Field>
-  );
-}
-
-interface TranslationCardProps {
-  label: string;
-  side: ReturnType<typeof useTranslation>;
-  /** The second model's translations. Words that differ from them are marked. */
-  against?: Pick<Translation, "text">[];
-}
-
-/** One model's translations, with their alternatives and warnings. */
-function TranslationCard({ label, side: { hasInput, response, error, isFetching }, against }: TranslationCardProps) {
-  const lowestConfidence = Math.min(...(response?.translations ?? []).map(({ confidence }) => confidence));
-  const copyButton = response && <CopyButton text={response.translations.map(({ text }) => text).join("\n")} />;
-  return (
-    <Card
-      title={label ? `Translation by ${label}` : "Translation"}
-      about={
-        lowestConfidence < 1 &&
-        `Confidence: ${formatPercent(lowestConfidence)}${response!.translations.length > 1 ? " or more" : ""}`
-      }
-      actions={copyButton}
-    >
-      <div className="stack output" aria-live="polite" aria-busy={isFetching}>
-        <ErrorNotice error={error} />
-        {!hasInput && <p className="muted">The translation will appear here.</p>}
-        {hasInput && !response && !error && <Loading />}
-        {response?.translations.map(({ text, score, alternatives, warning_details }, n) => (
-          <div key={n} hidden={!text.trim() && !response.request.text[n]?.trim()}>
-            <Sentence text={diffWords(against?.[n]?.text ?? text, text).after} />
-            {alternatives.length > 0 && (
-              <ul className="alternatives" aria-label="Alternatives">
-                {alternatives.map((alternative, rank) => (
-                  <li key={rank}>
-                    <Sentence text={diffWords(text, alternative.text).after} />
-                    <span className="hint" title="How far its score is from that of the best translation">
-                      {formatSigned(alternative.score - score, 2)}
-                    </span>
-                  </li>
-                ))}
-              </ul>
-            )}
-            {warning_details.map((warning, index) => (
-              <WarningNotice key={index} warning={warning} source={response.request.text[n]!} firstLine={n + 1} />
-            ))}
-          </div>
-        ))}
-      </div>
-    </Card>
-  );
-}
-
-/** A warning about a translation, with its place in the source. */
-function WarningNotice({
-  warning,
-  source,
-  firstLine,
-}: {
-  warning: TranslationWarning;
-  source: string;
-  firstLine: number;
-}) {
-  const { line, column, excerpt } = locateWarning(warning, source, firstLine);
-  return (
-    <div>
-      <Notice tone="warn">{warning.message}</Notice>
-      <p className="hint">
-        Line {line}, column {column}: <q dir="auto">{excerpt}</q>
-      </p>
-    </div>
   );
 }

@@ -1,6 +1,10 @@
 import type { TranslationWarning } from "../api/types";
+import { toTitle } from "../ui/format";
 
 const MAX_EXCERPT = 120; // code points
+
+/** Returns the heading for the warnings of one code. */
+export const warningTitle = (code: string) => (code === "term_forbidden" ? "Forbidden term" : toTitle(code));
 
 /**
  * Returns the line, the column and the words that a warning is about. `source` begins at `firstLine`, counted from 1.

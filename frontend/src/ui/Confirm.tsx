@@ -95,7 +95,7 @@ export function DeleteButton({ what, request, leaveFor, children }: DeleteButton
       await navigate(leaveFor, { flushSync: true }); // `flushSync` unmounts this page before the next line.
       dropUnusedQueries(); // This page's answers are unused now, and Back would show them.
     }
-    await Promise.all((["corpora", "jobs", "models"] as const).map((topic) => refresh(topic)));
+    await Promise.all((["corpora", "jobs", "memories", "models"] as const).map((topic) => refresh(topic)));
   }
   return (
     <ConfirmButton label="Delete" question={`Delete ${what}?`} confirmLabel="Delete for good" danger action={remove}>

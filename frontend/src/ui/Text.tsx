@@ -17,6 +17,7 @@ function pageOf({ kind, id }: ApiError["links"][number]): string {
     job: `/jobs/${item}`,
     model: `/models/${id.split("/").map(encodeURIComponent).join("/")}`, // a borrowed one is `LENDER/NAME`
     corpus: `/corpora/${item}`,
+    memory: `/memories/${item}`,
     key: "/keys",
     document: "/translate/documents",
   }[kind];

@@ -22,6 +22,7 @@ const wholeFormat = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const significantFormat = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 const compactFormat = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 const dateFormat = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const dayFormat = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
 
 export const formatCount = (value: number) => wholeFormat.format(value);
 /** Returns a count with its noun, such as "1 edit" or "1,200 edits". */
@@ -30,9 +31,13 @@ export const formatCountOf = (value: number, noun: string) => `${formatCount(val
 export const formatFixed = (value?: number | null, digits = 1) => (value == null ? NO_VALUE : value.toFixed(digits));
 /** Returns a share from 0 to 1 as a whole percentage. */
 export const formatPercent = (share?: number | null) => (share == null ? NO_VALUE : `${Math.round(100 * share) || 0}%`);
+/** Returns a translation's `confidence`, which estimates its chrF on a scale from 0 to 1. */
+export const formatQuality = (confidence?: number | null) => formatFixed(confidence, 2);
 export const formatSigned = (value: number, digits = 1) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(digits)}`;
 export const formatPValue = (p: number) => `p = ${p.toFixed(3)}`;
 export const formatDate = (iso: string) => dateFormat.format(new Date(iso));
+/** Returns the day of a date in UTC, such as "3 Jan". */
+export const formatDay = (date: Date) => dayFormat.format(date);
 
 /** Returns a number of any magnitude in a few characters, such as "0.1235", "12.35K" or "1.23e-7". */
 export function formatNumber(value?: number | null): string {
