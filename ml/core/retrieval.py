@@ -11,7 +11,7 @@ A look-up reads a bounded part of the index, however large the memory is. It tak
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -25,9 +25,10 @@ RARE_WORDS = 8  # of a source, for each of which its likeliest entries are given
 _ENTRIES_FOR_A_WORD = 2
 _MAX_PROBES = 48
 _MAX_PROBE_TERMS = 4
+_MAX_PHRASE_PAIRS = 16
 _SOURCES_AT_ONCE = 128
 _SKIPS_FOR_A_POSTING = 40  # so many postings are passed over in an intersection, in the time that it takes to read one
-_PRIOR = 0.5
+_PRIOR = 0.5  # the chance that an entry shares a word for which no probe has found anything
 
 Probe = tuple[int, ...]  # it finds the entries that have all of these terms
 
@@ -69,7 +70,7 @@ class _Phrase(NamedTuple):
     """Some words of a source, with the probe for the entries that have them."""
 
     cost: float  # in postings
-    words: range  # their positions
+    words: Sequence[int]  # their positions
     probe: Probe
 
 
@@ -110,49 +111,93 @@ def _look_up(index: TermIndex, sources: Sequence[str], effort: _Effort) -> Itera
 def _plan(
     word_terms: Sequence[int], pair_terms: Sequence[int], counts: Mapping[int, int], effort: _Effort
 ) -> list[_Phrase]:
-    """Return the rarest words and phrases of a source, as many as the effort allows."""
+    """Return the rarest words and phrases of a source, as many as the effort allows, and perhaps its frame."""
     if not word_terms:
         return []
-    phrases = [
-        _Phrase(SAMPLING * counts.get(term, 0), range(position, position + 1), (term,))
-        for position, term in enumerate(word_terms)
-        if SAMPLING * counts.get(term, 0) <= effort.probe
-    ]
-    phrases += _rare_phrases(word_terms, pair_terms, counts, effort.probe)
-    plan: dict[Probe, _Phrase] = {}
-    spent = 0.0
-    for phrase in sorted(phrases, key=lambda phrase: phrase.cost):
-        if spent >= effort.postings or len(plan) == _MAX_PROBES:
-            break
-        if phrase.probe not in plan:
-            plan[phrase.probe] = phrase
-            spent += phrase.cost
+    source = _CountedSource(word_terms, pair_terms, counts, effort.probe)
+    phrases, frame = source.rare_words_and_pairs(), []
+    for run in source.common_runs():
+        rare_phrases = source.rare_phrases(run)
+        phrases += rare_phrases
+        if not rare_phrases:
+            frame += run
+    plan = _cheapest(phrases, effort.postings)
+    # The frame is what is too common to be probed in parts. In `Tom is a cellist.` it is all but the rare word, and a
+    # near match may share nothing else.
+    if frame and len((whole_frame := source.phrase(frame, effort.probe)).words) >= len(word_terms) / 2:
+        plan[whole_frame.probe] = whole_frame
     return list(plan.values())
 
 
-def _rare_phrases(
-    word_terms: Sequence[int], pair_terms: Sequence[int], counts: Mapping[int, int], most_entries: float
-) -> list[_Phrase]:
-    """Return the shortest phrases that at most so many entries are expected to have, or else the whole source."""
-    pair_counts = [counts.get(term, 0) for term in pair_terms]
-    starts: dict[int, tuple[int, float]] = {}  # by a phrase's last pair: its first, and the entries that have it
-    for first in range(len(pair_terms)):
-        last, expected = first, float(SAMPLING * pair_counts[first])
-        while expected > most_entries and last < len(word_terms):  # as in a Markov chain
-            expected *= pair_counts[last + 1] / max(1, counts.get(word_terms[last], 0))
-            last += 1
-        if expected <= most_entries or not starts:
-            starts[last] = first, expected
-    phrases = []
-    for last, (first, expected) in starts.items():
-        words = range(max(0, first - 1), min(last + 1, len(word_terms)))
-        if first == last:
-            phrases.append(_Phrase(expected, words, (pair_terms[first],)))
-            continue
-        rarest = sorted(range(first, last + 1), key=pair_counts.__getitem__)[:_MAX_PROBE_TERMS]
-        skipped = SAMPLING * pair_counts[rarest[0]] * len(rarest)
-        phrases.append(_Phrase(expected + skipped / _SKIPS_FOR_A_POSTING, words, tuple(pair_terms[i] for i in rarest)))
-    return phrases
+def _cheapest(phrases: Sequence[_Phrase], budget: float) -> dict[Probe, _Phrase]:
+    """Return the cheapest phrases within a budget, and within twice as much those that have only further words."""
+    chosen: dict[Probe, _Phrase] = {}
+    spent, probed_words = 0.0, set[int]()
+    for phrase in sorted(phrases, key=lambda phrase: phrase.cost):
+        if spent >= 2 * budget or len(chosen) == _MAX_PROBES:
+            break
+        if phrase.probe not in chosen and (spent < budget or probed_words.isdisjoint(phrase.words)):
+            chosen[phrase.probe] = phrase
+            spent += phrase.cost
+            probed_words.update(phrase.words)
+    return chosen
+
+
+class _CountedSource:
+    """A source's terms, with the number of entries that are expected to have each. Pair n ends with word n."""
+
+    def __init__(
+        self, word_terms: Sequence[int], pair_terms: Sequence[int], counts: Mapping[int, int], most_entries: float
+    ) -> None:
+        """Call rare what at most `most_entries` are expected to have."""
+        self._word_terms = word_terms
+        self._pair_terms = pair_terms
+        self._word_entries = [SAMPLING * counts.get(term, 0) for term in word_terms]
+        self._pair_entries = [SAMPLING * counts.get(term, 0) for term in pair_terms]
+        self._most_entries = most_entries
+
+    def rare_words_and_pairs(self) -> list[_Phrase]:
+        """Return the phrases of one term that are rare."""
+        phrases = [
+            _Phrase(entries, (word,), (self._word_terms[word],))
+            for word, entries in enumerate(self._word_entries)
+            if entries <= self._most_entries
+        ]
+        return phrases + [
+            _Phrase(entries, self._words_of(pair), (self._pair_terms[pair],))
+            for pair, entries in enumerate(self._pair_entries)
+            if entries <= self._most_entries
+        ]
+
+    def common_runs(self) -> list[list[int]]:
+        """Return the runs of neighbouring pairs of which none is rare."""
+        pairs = range(len(self._pair_terms))
+        runs = groupby(pairs, key=lambda pair: self._pair_entries[pair] > self._most_entries)
+        return [list(run) for is_common, run in runs if is_common]
+
+    def rare_phrases(self, run: Sequence[int]) -> list[_Phrase]:
+        """Return the shortest parts of a run that are rare, if its words follow each other as in a Markov chain."""
+        shortest: dict[int, tuple[int, float]] = {}  # by a part's last pair: its first, and the entries that have it
+        for first in run:
+            entries = float(self._pair_entries[first])
+            for last in range(first + 1, min(run[-1] + 1, first + _MAX_PHRASE_PAIRS)):
+                entries *= self._pair_entries[last] / max(1, self._word_entries[last - 1])
+                if entries <= self._most_entries:
+                    shortest[last] = first, entries
+                    break
+        return [self.phrase(range(first, last + 1), entries) for last, (first, entries) in shortest.items()]
+
+    def phrase(self, pairs: Sequence[int], entries: float) -> _Phrase:
+        """Return the phrase of some common pairs, which so many entries are expected to have."""
+        rarest = sorted(pairs, key=self._pair_entries.__getitem__)[:_MAX_PROBE_TERMS]
+        skipped = self._pair_entries[rarest[0]] * len(rarest)
+        words = sorted({word for pair in pairs for word in self._words_of(pair)})
+        return _Phrase(
+            entries + skipped / _SKIPS_FOR_A_POSTING, words, tuple(self._pair_terms[pair] for pair in rarest)
+        )
+
+    def _words_of(self, pair: int) -> range:
+        return range(max(0, pair - 1), min(pair + 1, len(self._word_terms)))
 
 
 def _choose(

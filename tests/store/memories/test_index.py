@@ -50,7 +50,7 @@ def test_the_database_gives_the_candidates_that_a_job_gets_alone_or_in_a_batch(m
     candidates = stored.similar_entries(sources)
     assert candidates == indexed.similar_entries(sources)
     assert candidates[-1:] == stored.similar_entries(sources[-1:])
-    assert all(0 < len(some) <= 40 and some == sorted(some, key=filling.index, reverse=True) for some in candidates)
+    assert all(0 < len(some) <= 48 and some == sorted(some, key=filling.index, reverse=True) for some in candidates)
 
 
 @pytest.mark.parametrize("vocabulary_size", [2000, 30], ids=["with rare words", "with only common words"])
@@ -65,6 +65,13 @@ def test_an_entry_for_a_rare_word_is_a_candidate_beside_many_better_matches():
     rare = Entry("Rebasing rewrites history, so never rebase what others have already pulled from you", "")
     filling = [rare, *(Entry(f"could not open the file w{number}", "") for number in range(60))]
     assert rare in IndexedMemory(filling).similar_entries(["could not rebase the file w7"])[0]
+
+
+def test_entries_that_differ_from_a_source_only_in_its_rarest_word_are_found_however_many_they_are(memories):
+    filling = [Entry(f"could not open w{number} for reading", "") for number in range(600)]
+    for memory in memories(filling):
+        for source in ("could not open it for reading", "could not open w for writing"):
+            assert best_similarity(source, memory.similar_entries([source])[0]) == best_similarity(source, filling)
 
 
 def test_any_text_is_only_text(memories):
