@@ -62,8 +62,18 @@ def remove(db: Session, memory: TranslationMemory, entry_ids: Collection[int]) -
     return sum(_remove_where(db, memory, MemoryEntry.id.in_(chunk)) for chunk in _chunks(ids))
 
 
+def remove_oldest(db: Session, memory: TranslationMemory, count: int) -> int:
+    """Remove at most so many of a memory's entries, and return their number."""
+    lock(db, memory)
+    oldest = select(MemoryEntry.id).filter_by(memory_id=memory.id).order_by(MemoryEntry.updated_at, MemoryEntry.id)
+    return remove(db, memory, db.scalars(oldest.limit(count)).all())
+
+
 def remove_all(db: Session, memory: TranslationMemory) -> int:
-    """Remove all of a memory's entries, and return their number. The memory's own row can then be deleted."""
+    """Remove all of a memory's entries, and return their number. The memory's own row can then be deleted.
+
+    On SQLite all other writers wait for it, so first empty a large memory by `remove_oldest`, in many transactions.
+    """
     lock(db, memory)
     removed = memory.size
     with large_cache(db.connection()):

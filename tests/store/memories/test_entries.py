@@ -114,7 +114,9 @@ def test_removing_entries_keeps_the_counts_and_spares_other_memories(store):
     assert do(store, entries.remove_from_corpus, "c") == {"ui": 99}
     assert [entry.source for entry in listed(store, memory)][::-1] == [e.source for e in filling[40:100] + filling[-1:]]
     assert_counts_are_right(store, memory)
-    assert change(store, memory, entries.remove_all) == 61
+    assert change(store, memory, entries.remove_oldest, 11) == 11
+    assert listed(store, memory)[-1].source == filling[51].source
+    assert change(store, memory, entries.remove_all) == 50
     for row in (memory, other):
         assert_counts_are_right(store, row)
     assert len(listed(store, other)) == 100
