@@ -616,6 +616,7 @@ class DocumentTask(Owned, Table):
     name: Mapped[str]
     model: Mapped[str]
     glossary_id: Mapped[str | None]
+    glossary_languages: Mapped[list[str] | None] = mapped_column(JSON)  # its chosen direction, such as de to en-GB
     memory_id: Mapped[str | None]  # no foreign key, because a finished document outlives its memory
     source_language: Mapped[str]
     target_language: Mapped[str]

@@ -176,6 +176,7 @@ def _create_review_tallies() -> None:
 
 
 def _extend_documents() -> None:
+    op.add_column("documents", sa.Column("glossary_languages", sa.JSON()))
     op.add_column("documents", sa.Column("memory_id", sa.Text()))
     op.add_column("documents", sa.Column("num_segments", sa.BigInteger()))
     op.add_column("documents", sa.Column("num_reviewed", sa.BigInteger(), server_default="0", nullable=False))
@@ -214,11 +215,11 @@ def _store_glossaries_as_tables() -> None:
     op.add_column("glossaries", sa.Column("directions", sa.JSON()))
     op.add_column("glossaries", sa.Column("multilingual", sa.Boolean(), server_default=sa.false(), nullable=False))
     op.add_column("glossaries", sa.Column("revision", sa.BigInteger(), server_default="1", nullable=False))
-    plain_columns = [sa.column(name) for name in ("id", "source_language", "target_language", "size")]
+    plain_columns = [sa.column(name, sa.Text()) for name in ("id", "source_language", "target_language")]
     json_columns = [sa.column(name, sa.JSON()) for name in ("entries", "tables", "directions")]
-    glossaries = sa.table("glossaries", *plain_columns, *json_columns)
+    glossaries = sa.table("glossaries", *plain_columns, *json_columns, sa.column("size"))
     connection = op.get_bind()
-    for glossary_id, source, target, size in connection.execute(sa.select(*plain_columns)).all():
+    for glossary_id, source, target, size in connection.execute(sa.select(*plain_columns, glossaries.c.size)).all():
         is_glossary = glossaries.c.id == glossary_id
         entries = connection.execute(sa.select(glossaries.c.entries).where(is_glossary)).scalar_one()
         table = {"languages": [source, target], "multilingual": False, "rows": [[pair, []] for pair in entries]}

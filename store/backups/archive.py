@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Connection, RowMapping, func, insert, select, update
+from sqlalchemy import URL, ColumnElement, Connection, RowMapping, func, insert, select, update
 
 from tolmach.ml.core.archives import ZipArchive
 from tolmach.store import tenancy
@@ -42,7 +43,7 @@ _TRANSIENT_TABLES = {
     Worker.__tablename__,
 }
 _LARGE_TABLES = {table.__tablename__: table for table in (MemoryEntry, MemoryTerm)}
-_ORDERS = {
+_ORDERS: dict[str, ColumnElement[Any]] = {
     Job.__tablename__: Job.parent_id.is_not(None),  # parents first
     MemoryEntry.__tablename__: MemoryEntry.id.asc(),  # the text indexes take rising ids fastest
 }

@@ -190,7 +190,9 @@ def _put_chunk(db: Session, memory: TranslationMemory, rows: Mapping[Digests, di
     query = query.where(identity.in_([digests.literal_in_context for digests in rows]), _is_in(memory))
     stored = {entry.literal_in_context: entry for entry in db.execute(query)}
     hasher, owner = Hasher(memory.id), {"project": memory.project, "memory_id": memory.id}
-    additions, replacements, counts = [], [], Counter[int]()
+    additions: list[dict[str, Any]] = []
+    replacements: list[dict[str, Any]] = []
+    counts = Counter[int]()
     for digests, row in rows.items():
         entry = stored.get(digests.literal_in_context)
         if entry is None:
