@@ -3,10 +3,18 @@
 The model reads the sentence's near matches with their stored targets. Its state before each target token is a key, and
 that token is the value. At each step of the search, the values of the keys nearest to the present state get a part of
 the probability, and the nearer they are, the more. Nothing is built ahead of time, so a new entry counts at once.
+
+Two things are added to the method:
+
+- States are compared after their mean is taken away. In some models, such as T5, all states would be near otherwise.
+- A key is further away if the model favoured its token there more than it does here. That is where the two sources
+  differ, as `new` does from `old`, and the match must not be copied.
 """
 
 import threading
 from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from cachetools import LRUCache
@@ -14,6 +22,7 @@ from torch import Tensor, nn
 
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import BOS, EOS, PAD
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.inference.guides import GuidingPair, TokenIds
 from tolmach.ml.inference.translator import batch_by_length
 from tolmach.ml.nn.mapping import log_probabilities
@@ -22,93 +31,119 @@ from tolmach.ml.nn.network import AutoregressiveNetwork, Decoding
 # Chosen on development data, as docs/reference/translation.md describes. A distance is 1 minus a cosine.
 NUM_NEIGHBOURS = 4
 TEMPERATURE = 0.03
-REACH = 0.6  # the distance at which a neighbour no longer counts
+REACH = 0.9  # the distance at which a neighbour no longer counts
+LOGIT_COST = 0.05  # the distance that is added for each unit by which a token's logit is lower here than at its key
 MAX_WEIGHT = 0.95  # of the neighbours together, so that the model can always write what they lack
-DISSIMILARITY_COST = 0.0  # the distance that a pair adds to its keys if its source has nothing in common
 
-CACHE_BYTES = 64 * 10**6
+_CACHE_BYTES = 64 * 10**6
 _BATCH_TOKENS = 2000  # of both sides
+_OUT_OF_REACH = 10.0
+_PROBE_LENGTH, _PROBE_TOKENS = 12, 768
 
 _PairIds = tuple[TokenIds, TokenIds]
 
 
-class KeyCache:
-    """Computes the keys of pairs, and keeps the latest. They depend on nothing but the network and the pair's ids."""
+class PairKeys(NamedTuple):
+    """What the model makes of one pair, at each token of its target."""
 
-    def __init__(self, network: AutoregressiveNetwork) -> None:
+    keys: Tensor  # [target, width], of length 1
+    logits: Tensor  # [target], of the token that follows
+
+
+class KeyEncoder:
+    """Turns a network's states into keys. It keeps those of the latest pairs, which depend on nothing but their ids."""
+
+    def __init__(self, network: AutoregressiveNetwork, tokenizer: Tokenizer) -> None:
         self._network = network
-        self._keys = LRUCache[_PairIds, Tensor](CACHE_BYTES, getsizeof=lambda keys: keys.nbytes)
+        self._tokenizer = tokenizer
+        self._cache = LRUCache[_PairIds, PairKeys](_CACHE_BYTES, getsizeof=lambda pair: pair.keys.nbytes)
         self._lock = threading.Lock()
 
     @property
     def bytes(self) -> int:
         """The memory that the cached keys take."""
-        return int(self._keys.currsize)
+        return int(self._cache.currsize)
 
-    def keys_of(self, pairs: Sequence[GuidingPair]) -> dict[_PairIds, Tensor]:
-        """Return the decoder's states along each pair's target, [target, width], by the pair's source and target."""
+    def as_keys(self, states: Tensor) -> Tensor:
+        """Return the decoder's states, [..., width], as vectors whose products are their cosines."""
+        return nn.functional.normalize(states.float() - self._mean_state, dim=-1)
+
+    def encode(self, pairs: Sequence[GuidingPair]) -> dict[_PairIds, PairKeys]:
+        """Return the keys of each pair, by its source and its target."""
         all_ids = list(dict.fromkeys((pair.source, pair.target) for pair in pairs))
         with self._lock:
-            keys = {ids: self._keys[ids] for ids in all_ids if ids in self._keys}
-        missing = [ids for ids in all_ids if ids not in keys]
+            encoded = {ids: self._cache[ids] for ids in all_ids if ids in self._cache}
+        missing = [ids for ids in all_ids if ids not in encoded]
         for positions in batch_by_length([source + target for source, target in missing], _BATCH_TOKENS):
             batch = [missing[position] for position in positions]
-            computed = dict(zip(batch, self._run_network(batch), strict=True))
-            keys |= computed
+            new = dict(zip(batch, self._encode_batch(batch), strict=True))
+            encoded |= new
             with self._lock:
-                self._keys.update(computed)
-        return keys
+                self._cache.update(new)
+        return encoded
 
-    def _run_network(self, pairs: Sequence[_PairIds]) -> list[Tensor]:
-        device = self._network.device
-        source = SequenceBatch.of([source for source, _ in pairs], device)
-        prefix = SequenceBatch.of([[BOS, *target[:-1]] for _, target in pairs], device)
-        states = nn.functional.normalize(self._network(source, prefix).float(), dim=1)  # [target tokens, width]
-        # Each is converted by itself, because a view would keep the whole batch alive.
-        return [keys.half() for keys in states.split([len(target) for _, target in pairs])]
+    def _encode_batch(self, pairs: Sequence[_PairIds]) -> list[PairKeys]:
+        states = self._states(pairs)  # [target tokens, width]
+        tokens = torch.tensor([token for _, target in pairs for token in target], device=states.device)
+        logits = (states.float() * self._network.projection()[tokens]).sum(1)
+        lengths = [len(target) for _, target in pairs]
+        # Each is copied, because a view would keep the whole batch alive.
+        return [
+            PairKeys(keys.half(), pair_logits.clone())
+            for keys, pair_logits in zip(self.as_keys(states).split(lengths), logits.split(lengths), strict=True)
+        ]
+
+    def _states(self, pairs: Sequence[_PairIds]) -> Tensor:
+        source = SequenceBatch.of([source for source, _ in pairs], self._network.device)
+        prefix = SequenceBatch.of([[BOS, *target[:-1]] for _, target in pairs], self._network.device)
+        states: Tensor = self._network(source, prefix)
+        return states
+
+    @cached_property
+    def _mean_state(self) -> Tensor:
+        """The decoder's mean state over made-up pairs of its commonest tokens, which is the same in every process."""
+        tokenizer, special_ids = self._tokenizer, self._tokenizer.special_ids
+        size = min(len(tokenizer.pieces), len(self._network.projection()))
+        tokens = [token for token in range(size) if token not in special_ids][:_PROBE_TOKENS]
+        sentences = [(*tokens[start : start + _PROBE_LENGTH], EOS) for start in range(0, len(tokens), _PROBE_LENGTH)]
+        return self._states([((*tokenizer.prefix, *ids), ids) for ids in sentences]).float().mean(0)
 
 
 class Datastores:
-    """The keys and values of each sentence of a batch, which mix their tokens into the model's distribution."""
+    """The keys and values of each sentence of a batch."""
 
-    def __init__(self, pairs_by_sentence: Sequence[Sequence[GuidingPair]], cache: KeyCache) -> None:
+    def __init__(self, pairs_by_sentence: Sequence[Sequence[GuidingPair]], encoder: KeyEncoder) -> None:
         """At least one sentence must have a pair."""
-        keys_by_pair = cache.keys_of([pair for pairs in pairs_by_sentence for pair in pairs])
-        any_keys = next(iter(keys_by_pair.values()))
-        keys = [
-            torch.cat([any_keys[:0], *(keys_by_pair[pair.source, pair.target] for pair in pairs)])
-            for pairs in pairs_by_sentence
-        ]
-        values = [torch.tensor([token for pair in pairs for token in pair.values]) for pairs in pairs_by_sentence]
-        costs = [
-            torch.tensor([DISSIMILARITY_COST * (1 - pair.similarity) for pair in pairs for _ in pair.target])
-            for pairs in pairs_by_sentence
-        ]
+        encoded = encoder.encode([pair for pairs in pairs_by_sentence for pair in pairs])
+        no_keys, no_logits = (tensor[:0] for tensor in next(iter(encoded.values())))
+        keys, logits, values = [], [], []
+        for pairs in pairs_by_sentence:
+            stored = [encoded[pair.source, pair.target] for pair in pairs]
+            keys.append(torch.cat([no_keys, *(pair.keys for pair in stored)]))
+            logits.append(torch.cat([no_logits, *(pair.logits for pair in stored)]))
+            values.append(torch.tensor([token for pair in pairs for token in pair.values], dtype=torch.long))
+        self._encoder = encoder
         self._keys = _padded(keys).float()  # [sentences, keys, width]
-        self._values = _padded([tokens.long() for tokens in values]).to(any_keys.device)  # [sentences, keys]
-        self._offsets = (1 + _padded(costs).to(any_keys.device)).masked_fill(self._values == PAD, 3)[:, None]
+        self._logits = _padded(logits)[:, None]  # [sentences, 1, keys]
+        self._values = _padded(values).to(no_keys.device)[:, None]  # [sentences, 1, keys]; PAD where there is none
 
-    def mix_into(self, log_probs: Tensor, states: Tensor) -> None:
-        """Mix the neighbours' tokens into the log-probabilities, in place. They are then no longer normalised.
+    def nearest(self, states: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the tokens and the distances of each beam's neighbours, [sentences, beams, neighbours].
 
-        The log-probabilities are [sentences, beams, vocabulary], and the states are [sentences, beams, width].
+        The states are [sentences, beams, width], and the logits are [sentences, beams, vocabulary].
         """
-        queries = nn.functional.normalize(states.float(), dim=2)
-        distances = self._offsets - queries @ self._keys.mT  # [sentences, beams, keys]
+        values = self._values.expand(-1, states.size(1), -1)  # [sentences, beams, keys]
+        distances = 1 - self._encoder.as_keys(states) @ self._keys.mT
+        distances += LOGIT_COST * (self._logits - logits.gather(2, values)).clamp(min=0)
+        distances = distances.masked_fill_(values == PAD, _OUT_OF_REACH).clamp_(max=_OUT_OF_REACH)
         distances, nearest = distances.topk(min(NUM_NEIGHBOURS, distances.size(2)), largest=False)
-        tokens = self._values[:, None].take_along_dim(nearest, dim=2)  # [sentences, beams, neighbours]
-        shares = (-distances / TEMPERATURE).softmax(2)
-        by_token = (tokens[..., None] == tokens[..., None, :]).float() @ shares[..., None]  # each its token's whole
-        weight = MAX_WEIGHT * (1 - distances[:, :, :1] / REACH).clamp(0, 1)  # [sentences, beams, 1]
-        # (1 - w) p + w q is in proportion to p + q w / (1 - w), which leaves all other tokens as they are.
-        added = (by_token.squeeze(3) * weight / (1 - weight)).log()
-        log_probs.scatter_(2, tokens, torch.logaddexp(log_probs.gather(2, tokens), added))
+        return values.gather(2, nearest), distances
 
     def select(self, sentences: Tensor) -> None:
         """Keep only these sentences."""
         if len(sentences) < len(self._keys):
-            self._keys, self._values = self._keys[sentences], self._values[sentences]
-            self._offsets = self._offsets[sentences]
+            self._keys, self._logits = self._keys[sentences], self._logits[sentences]
+            self._values = self._values[sentences]
 
 
 class SteeredDecoding:
@@ -128,13 +163,26 @@ class SteeredDecoding:
         # The search bans these too, but by then entmax might have left no other token any probability.
         logits[:, :, [*self._banned_ids, EOS] if self._is_first_step else self._banned_ids] = -torch.inf
         self._is_first_step = False
-        log_probs = log_probabilities(logits, self._alpha)
-        self._datastores.mix_into(log_probs, self.states)
-        return log_probs
+        neighbours, distances = self._datastores.nearest(self.states, logits)
+        return mix_in(log_probabilities(logits, self._alpha), neighbours, distances)
 
     def select(self, sentences: Tensor, parents: Tensor) -> None:
         self._decoding.select(sentences, parents)
         self._datastores.select(sentences)
+
+
+def mix_in(log_probs: Tensor, neighbours: Tensor, distances: Tensor) -> Tensor:
+    """Mix the neighbours' tokens into the log-probabilities, in place. The result is not normalised.
+
+    The log-probabilities are [sentences, beams, vocabulary]. The other two are as `Datastores.nearest` gives them.
+    """
+    shares = (-distances / TEMPERATURE).softmax(2)
+    is_same_token = neighbours[..., :, None] == neighbours[..., None, :]
+    token_shares = (is_same_token * shares[..., None, :]).sum(3)  # [sentences, beams, neighbours]
+    weight = MAX_WEIGHT * (1 - distances[:, :, :1] / REACH).clamp(0, 1)  # [sentences, beams, 1]
+    # (1 - w) p + w q is in proportion to p + q w / (1 - w), which leaves all other tokens as they are.
+    added = (token_shares * weight / (1 - weight)).log()
+    return log_probs.scatter_(2, neighbours, torch.logaddexp(log_probs.gather(2, neighbours), added))
 
 
 def _padded(rows: list[Tensor]) -> Tensor:

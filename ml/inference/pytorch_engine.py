@@ -6,7 +6,7 @@ import torch
 
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.inference.guides import Guide
-from tolmach.ml.inference.neighbours import KeyCache
+from tolmach.ml.inference.neighbours import KeyEncoder
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.search import search
 from tolmach.ml.inference.translator import search_batches
@@ -23,11 +23,11 @@ class PyTorchEngine:
     def __init__(self, model: TextNetwork, tokenizer: Tokenizer) -> None:
         self._model = model
         self._tokenizer = tokenizer
-        self._key_cache = KeyCache(model) if isinstance(model, AutoregressiveNetwork) else None
+        self._key_encoder = KeyEncoder(model, tokenizer) if isinstance(model, AutoregressiveNetwork) else None
 
     def cache_bytes(self) -> int:
         """Return the memory that it has kept from steered searches, which therefore need weights that do not change."""
-        return self._key_cache.bytes if self._key_cache else 0
+        return self._key_encoder.bytes if self._key_encoder else 0
 
     @torch.inference_mode()
     def search(
@@ -41,7 +41,7 @@ class PyTorchEngine:
             batch_lengths = [max_lengths[n] for n in positions]
             batch_guides = [guides[n] for n in positions] if guides else []
             hypotheses = search(
-                self._model, batch_sources, batch_lengths, options, banned_ids, None, batch_guides, self._key_cache
+                self._model, batch_sources, batch_lengths, options, banned_ids, None, batch_guides, self._key_encoder
             )
             n_best.update(zip(positions, hypotheses, strict=True))
         return [n_best[n] for n in range(len(sources))]

@@ -9,7 +9,7 @@ from torch import Tensor
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.inference.beam import beam_search
 from tolmach.ml.inference.guides import Guide
-from tolmach.ml.inference.neighbours import Datastores, KeyCache, SteeredDecoding
+from tolmach.ml.inference.neighbours import Datastores, KeyEncoder, SteeredDecoding
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.sampling import sample
 from tolmach.ml.inference.terms import TermConstraints
@@ -39,13 +39,14 @@ def search(
     banned_ids: Sequence[int],
     source_embeddings: Tensor | None = None,
     guides: Sequence[Guide] = (),
-    key_cache: KeyCache | None = None,
+    key_encoder: KeyEncoder | None = None,
 ) -> list[list[TokenHypothesis]]:
     """Return the n best hypotheses for each source, none longer than its maximum or with a banned id.
 
     An autoregressive network is searched with a beam, unless the options ask for sampling. `source_embeddings`, if
     given, are read in place of those of the sources' ids, as in an attack on embeddings. `guides`, if there is one for
-    each source, steer an autoregressive network: their pairs in any search, and their terms in a beam search.
+    each source, steer an autoregressive network: their terms in a beam search, and their pairs, which need
+    `key_encoder`, in any search.
     """
     if isinstance(network, ParallelNetwork):
         return network.search(sources, max_lengths, options, banned_ids, source_embeddings)
@@ -56,8 +57,8 @@ def search(
         decoding = _MaskedDecoding(decoding, banned_mask)
     limits = torch.tensor(max_lengths, device=network.device)
     alpha = network.output.alpha
-    if any(guide.pairs for guide in guides):
-        datastores = Datastores([guide.pairs for guide in guides], key_cache or KeyCache(autoregressive(network)))
+    if key_encoder and any(guide.pairs for guide in guides):
+        datastores = Datastores([guide.pairs for guide in guides], key_encoder)
         decoding, alpha = SteeredDecoding(decoding, datastores, banned_ids, alpha), 1
     if options.is_sampling:
         return sample(decoding, sources, limits, options, banned_ids, alpha)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from tolmach.ml.data.batches.sequences import FieldBatch, SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
 from tolmach.ml.nn.network import TextNetwork
+from tolmach.ml.nn.products import decoding_product
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class EncoderDecoder(TextNetwork, ABC):
 
     def logits(self, states: Tensor) -> Tensor:
         """Project the decoder's states, [..., width], to [..., vocabulary]."""
-        return states @ self.output_embedding.weight.T
+        return decoding_product(states, self.output_embedding.weight)
 
     def embedded_fields(self, source: SequenceBatch, embeddings: Tensor | None) -> list[tuple[FieldBatch, Tensor]]:
         """Return each encoder's field of the source, with that field's embeddings: [batch, length, width].

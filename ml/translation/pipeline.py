@@ -144,6 +144,7 @@ class Pipeline:
             self.check_cancelled,
             self.steerable_engine,
             self.hints,
+            self.attention,
         )
         search.run(sentences)
         hypotheses = [hypothesis for sentence in sentences for hypothesis in sentence.hypotheses]

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -26,9 +27,10 @@ from tolmach.ml.translation.sentences.source_sentence import SourceSentence
 
 MIN_SHOWN_SIMILARITY, MAX_SHOWN = 0.5, 5
 # Chosen on development data, as docs/reference/translation.md describes.
-NUM_MOST_SIMILAR = 8  # pairs that steer a sentence's search for their similarity
-MAX_PAIRS = 12  # with those that add a word of the sentence which the others lack
-MIN_SIMILARITY = 0.2  # of a sentence's best pair. Below it, the sentence stays on the fast engine.
+MAX_PAIRS = 8  # that steer one sentence's search
+MIN_COVERAGE = 0.4  # of a sentence's letters, by words that its pairs have. Below it, the memory is of no use.
+_SIMILARITY_WEIGHT = 0.1  # in choosing a pair, beside the share of the sentence's n-grams that it has
+_COVERED_DISCOUNT = 0.25  # each time a chosen pair has an n-gram. A power of 2 makes sums exact in any order.
 
 _MAX_CACHED_CHARACTERS = 2_000_000
 _BYTES_PER_CHARACTER = 12
@@ -88,16 +90,36 @@ def shown_matches(ranked: Sequence[RankedEntry]) -> list[Match]:
 
 
 def choose_entries(words: Sequence[str], ranked: Sequence[RankedEntry]) -> list[Entry]:
-    """Return the entries that are to steer the search: the most similar, and then those with words that they lack."""
-    if not ranked or ranked[0].similarity < MIN_SIMILARITY:
-        return []
-    chosen: dict[str, Entry] = {}  # by source, so that the newest translation alone steers
-    lacking = {word for word in words if word.isalpha()}
-    for entry, entry_words, _ in ranked:
-        if len(chosen) < NUM_MOST_SIMILAR or (len(chosen) < MAX_PAIRS and not lacking.isdisjoint(entry_words)):
-            chosen.setdefault(entry.source, entry)
-            lacking.difference_update(entry_words)
-    return list(chosen.values())
+    """Return the entries that are to steer the search: one by one, that which has the most of what the others lack.
+
+    There are none if they would have too little of the sentence, which then stays on the fast engine.
+    """
+    worth = dict.fromkeys(_ngrams(words), 1.0)
+    # Of several entries for one source, the first is the newest.
+    distinct = {candidate.entry.source: candidate for candidate in reversed(ranked)}
+    candidates = [
+        (
+            candidate.entry,
+            worth.keys() & _ngrams(candidate.words),
+            _SIMILARITY_WEIGHT * candidate.similarity * len(worth),
+        )
+        for candidate in reversed(distinct.values())
+    ]
+    chosen = []
+    while candidates and len(chosen) < MAX_PAIRS:
+        gains = [sum(map(worth.__getitem__, shared)) + bonus for _, shared, bonus in candidates]
+        entry, shared, _ = candidates.pop(gains.index(max(gains)))
+        chosen.append(entry)
+        for ngram in shared:
+            worth[ngram] *= _COVERED_DISCOUNT
+    prose = [word for word in words if word.isalpha()]
+    num_covered = sum(len(word) for word in prose if worth[word] < 1)
+    return chosen if num_covered >= MIN_COVERAGE * sum(map(len, prose)) else []
+
+
+def _ngrams(words: Sequence[str]) -> list[str | tuple[str, str]]:
+    """Return the words, and each two that stand side by side. The start and the end count as words."""
+    return [*words, *pairwise(["", *words, ""])]
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,12 @@ import numpy as np
 from tests.support.toys import learn_subwords
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.language_pair import LanguagePair
+from tolmach.ml.core.memory import Entry
 from tolmach.ml.data.tokenizers.special_ids import EOS, LEARNED_PLACEHOLDERS
 from tolmach.ml.inference.options import TokenHypothesis
 from tolmach.ml.inference.translator import Translator
 from tolmach.ml.translation.glossary import Glossary
+from tolmach.ml.translation.memory.index import IndexedMemory
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.output.alignment import token_word_matrix
 from tolmach.ml.translation.pipeline import Pipeline
@@ -65,9 +67,12 @@ class Scripted:
             limit,
         )
 
-    def __call__(self, *texts, glossary=None, syntax=None, **options):
+    def __call__(self, *texts, glossary=None, syntax=None, memory=None, **options):
+        """`memory` maps sources to targets, or is a list of entries with the oldest first."""
+        if memory is not None:
+            memory = IndexedMemory(Entry(*entry) for entry in (memory.items() if isinstance(memory, dict) else memory))
         glossary, syntaxes = glossary and Glossary(glossary.items()), [syntax] * len(texts) if syntax else ()
-        return self.pipeline.translate(texts, TextOptions(**options), glossary, syntaxes=syntaxes)
+        return self.pipeline.translate(texts, TextOptions(**options), glossary, syntaxes=syntaxes, memory=memory)
 
     def text(self, text, **options):
         return self(text, **options)[0].text

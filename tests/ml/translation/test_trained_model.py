@@ -72,3 +72,11 @@ def test_draws_follow_the_seed_and_the_models_probabilities(translator, folder):
             **dict.fromkeys(["score", "confidence"], 0),
             **{"text": best, "alternatives": [], "warnings": [], "warning_details": [], "alignments": None},
         }
+
+
+def test_one_correction_carries_over_to_a_similar_sentence_but_its_other_words_do_not(translator):
+    memory = {SENTENCE: "Today the old dog sees the old cat."}  # a team for which "klein" is "old"
+    similar = SENTENCE.replace("Katze", "Frau")
+    assert translator.translate(similar)[0]["text"] == "Today the small dog sees the old woman."
+    (translation,) = translator.translate(similar, memory=memory)
+    assert (translation["text"], translation["origin"]) == ("Today the old dog sees the old woman.", "model")
