@@ -1,12 +1,14 @@
 import { keepPreviousData, useInfiniteQuery, useMutation, useQuery } from "@tanstack/react-query";
-import { Download, FileText } from "lucide-react";
+import { Download, FileText, ListChecks } from "lucide-react";
 import { useState } from "react";
+import { Link } from "react-router";
 import { refresh } from "../api/cache";
 import { api, apiUrl, unwrap } from "../api/client";
 import { keysQuery, peopleKeysQuery } from "../api/queries";
 import type { operations } from "../api/schema";
 import { useAllows, useSession } from "../api/session";
 import type { DocumentTask } from "../api/types";
+import { MemoryChoice } from "../memories/MemoryChoice";
 import { describeLanguages } from "../models/model";
 import { GlossaryChoice, ModelChoice, useModelOptions, useModelSignature } from "../translate/ModelChoice";
 import { TranslateTabs } from "../translate/TranslateTabs";
@@ -57,11 +59,18 @@ export function DocumentsPage() {
   const models = useModelOptions();
   const model = params.get("model") ?? models?.[0]?.value ?? "";
   const glossary = params.get("glossary") ?? "";
+  const memory = params.get("memory") ?? "";
   const split = SPLITS.find(({ value }) => value === params.get("split"))?.value ?? "auto";
   const signature = useModelSignature(model);
 
   // The options are an argument of the mutation: a closure would hold the old ones for a moment after they change.
-  const options = { model, glossary: glossary || undefined, split, ...signature.languages };
+  const options = {
+    model,
+    glossary: glossary || undefined,
+    memory: memory || undefined,
+    split,
+    ...signature.languages,
+  };
   const sendMutation = useMutation({ mutationFn: sendAll });
   return (
     <Page title="Translate">
@@ -77,6 +86,7 @@ export function DocumentsPage() {
             />
             {signature.languageField}
             <GlossaryChoice value={glossary} onChange={(glossary) => setParams({ glossary })} />
+            <MemoryChoice value={memory} onChange={(memory) => setParams({ memory })} />
             <Field label="Line breaks">
               {(control) => (
                 <Dropdown {...control} options={SPLITS} value={split} onChange={(split) => setParams({ split })} />
@@ -153,6 +163,7 @@ function DocumentList() {
 
 function DocumentItem({ task, sender }: { task: DocumentTask; sender?: string }) {
   const { id, name, state } = task;
+  const numSegments = task.num_segments ?? 0;
   const remove = () =>
     unwrap(api.DELETE("/api/v1/documents/{id}", { params: { path: { id } } })).then(() => refresh("documents"));
   return (
@@ -166,6 +177,8 @@ function DocumentItem({ task, sender }: { task: DocumentTask; sender?: string })
           <p className="hint">
             {task.model} · {describeLanguages(task)} · {formatCountOf(task.characters, "character")} ·{" "}
             {formatDate(task.created_at)}
+            {task.memory && ` · memory ${task.memory}`}
+            {task.num_reviewed > 0 && ` · ${formatCount(task.num_reviewed)} of ${formatCount(numSegments)} reviewed`}
             {sender && (
               <>
                 {" "}
@@ -175,6 +188,12 @@ function DocumentItem({ task, sender }: { task: DocumentTask; sender?: string })
           </p>
         </div>
         <div className="row">
+          {state === "done" && numSegments > 0 && (
+            <Link className="button" to={`/translate/documents/${id}`}>
+              <ListChecks />
+              Review
+            </Link>
+          )}
           {state === "done" && (
             <a className="button primary" href={apiUrl("documents", id, "result")} download>
               <Download />
@@ -211,7 +230,7 @@ function WarningSummary({ task }: { task: DocumentTask }) {
       <summary className="hint">
         {formatCountOf(total, "place")} to check{byCode && `: ${byCode}`}
       </summary>
-      {isOpen && counts.length > 0 && <WarningList id={task.id} />}
+      {isOpen && counts.length > 0 && <WarningList id={task.id} revision={task.revision} />}
       {counts.length === 0 &&
         task.warnings.map((warning, n) => (
           <p key={n} className="hint">
@@ -223,9 +242,9 @@ function WarningSummary({ task }: { task: DocumentTask }) {
 }
 
 /** A document's warnings with their lines, fetched a page at a time. */
-function WarningList({ id }: { id: string }) {
+function WarningList({ id, revision }: { id: string; revision: number }) {
   const warnings = useInfiniteQuery({
-    queryKey: ["document warnings", id],
+    queryKey: ["document warnings", id, revision],
     queryFn: ({ pageParam: offset }) =>
       unwrap(api.GET("/api/v1/documents/{id}/warnings", { params: { path: { id }, query: { offset } } })),
     initialPageParam: 0,
