@@ -4,7 +4,6 @@ import json
 import logging
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -22,7 +21,7 @@ from tolmach.ml.data.files.lines import TextFile
 from tolmach.store import corpora, files, tenancy
 from tolmach.store.errors import Refusal
 from tolmach.store.installation import Store
-from tolmach.store.memories import imports
+from tolmach.store.memories import imports, memories
 from tolmach.store.projects import storage
 from tolmach.store.sql import locks
 from tolmach.store.sql.database import OUTAGES
@@ -30,7 +29,6 @@ from tolmach.store.tables import MemoryImport, TranslationMemory
 from tolmach.workers.imports import import_limits
 
 BATCH_ENTRIES = 1000
-_PAUSE_SECONDS = 0.11  # after each batch. SQLite's other writers try again only ten times a second.
 
 log = logging.getLogger(__name__)
 
@@ -83,8 +81,7 @@ def _carry_out(store: Store, row: MemoryImport, shutting_down: threading.Event) 
                 if not imports.LEASES.renew(db, row, lease_seconds, written=written, **progress):
                     return  # the memory has been deleted, or another worker has the import
                 imports.write(db, row, batch)
-            if store.database.engine.dialect.name == "sqlite":
-                time.sleep(_PAUSE_SECONDS)
+            memories.let_others_write(store)
     with store.transaction() as db:
         imports.LEASES.renew(db, row, lease_seconds, **progress)
     with store.transaction() as db:

@@ -68,8 +68,7 @@ def fill(store: Store, key: Key, name: str, new_import: NewImport) -> MemoryImpo
         memory = memories.get(db, name)
         entries.lock(db, memory)
         access.require_write(db, key, memory)
-        if memory.state == "importing":
-            raise Conflict(f"The memory {name!r} is still being imported. Fill it further when it is ready.")
+        memories.require_idle(memory)
         if languages_of(memory) != languages:
             raise Conflict(f"The memory {name!r} has been replaced this moment. Look at it again.")
         audit.note(db, key, "memory.import", name)

@@ -60,7 +60,8 @@ def _oldest_first(store: Store, memory: TranslationMemory) -> Iterator[SignedEnt
     query = all_entries
     while True:
         with tenancy.within(memory.project), store.snapshot() as db:
-            if memories.find(db, memory.id) is None:  # the download breaks off, so that it is not taken for complete
+            current = memories.find(db, memory.id)
+            if current is None or current.state == "deleting":  # the download breaks off, or it would seem complete
                 raise NotFound(f"The memory {memory.name!r} has been deleted during its export.")
             rows = db.execute(query).all()
         if not rows:

@@ -114,7 +114,7 @@ class MemorySummary(View):
     source_language: str
     target_language: str
     state: MemoryState
-    """It is `importing` or `failed` only by its first import. A memory that is `ready` stays so."""
+    """It is `importing` or `failed` only by its first import. One that is `ready` stays so until it is deleted."""
     size: int
     """The number of entries."""
     created_at: datetime

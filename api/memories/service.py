@@ -78,7 +78,9 @@ def delete(store: Store, key: Key, name: str) -> None:
         memory = memories.get(db, name)
         access.require_write(db, key, memory)
         dependents.require_memory_unneeded(db, memory)
-        memories.delete_with_text(db, memory)
+        is_gone = memories.begin_deletion(db, memory)
+    if not is_gone:
+        memories.finish_deletion(store, memory.id)
 
 
 def write_entries(store: Store, key: Key, name: str, new_entries: Sequence[ReviewedEntry]) -> WrittenEntries:

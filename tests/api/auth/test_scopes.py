@@ -45,6 +45,8 @@ def scope_of(method, path):
         ("/translate", "/score", "/attention", "/languages", "/glossaries", "/documents", "/language-models", "/images")
     ):
         return "translate"
+    if (method, path) == ("post", "/memories/{name}/suggestions"):
+        return "translate"
     return "read" if method == "get" else "train"
 
 

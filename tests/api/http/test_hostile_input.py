@@ -15,6 +15,7 @@ _HERE = "@here@"
 _PICTURE = base64.b64encode(shapes.file_of(shapes.images(1)[0][0])).decode()
 _PICTURES = {"model": "absent", "images": [{"image": _PICTURE}] * 2}
 _LANGUAGES = {"source_language": "de", "target_language": "en"}
+_ENTRY = {"source": "a", "target": "b", "context": "c"}
 _RECIPE = toys.brief("hostile") | {"data": {"train": "absent", "valid": "absent"}}
 BODIES = {
     "/translate": {"model": "absent", "text": ["a"], "fields": [{"tags": "a"}], "length_penalty_alpha": 1.0},
@@ -27,6 +28,15 @@ BODIES = {
     "/models/{name}/promote": {"version": 1},
     "/models/{name}/versions": {"checkpoint": "absent"},
     "/glossaries": {"name": "hostile", "entries": [{"source": "a", "target": "b"}]} | _LANGUAGES,
+    "/glossaries/{id}": {"name": "a", "entries": [{"source": "a", "target": "b", "forbidden": ["c"]}]},
+    "/glossaries/{id}/rows": {"changes": [{"new": {"terms": ["a", "b"]}}]},
+    "/documents/{id}/segments/{number}": {"target": "a", "revision": 0},
+    "/memories": {"name": "a", "corpora": ["absent"], "files": ["absent"], "options": {"sheet": "a"}} | _LANGUAGES,
+    "/memories/{name}/imports": {"corpora": ["absent"], "files": ["absent"]},
+    "/memories/{name}/entries": {"entries": [_ENTRY | {"proposed": "b", "origin": "model"}]},
+    "/memories/{name}/entries/{id}": _ENTRY,
+    "/memories/{name}/suggestions": _ENTRY,
+    "/memories/{name}/suggestions/{id}/accept": _ENTRY,
     "/images/synthesize": {"model": "absent", "label": "a", "temperature": 1.0},
     "/images/decode": {"model": "absent", "codes": [{"global_code": [0.0], "local_code": [[[0.0]]]}]},
     **{f"/images/{name}": _PICTURES for name in ("score", "encode", "switch", "interpolate")},
@@ -38,7 +48,7 @@ BODIES = {
         "expires_at": "2999-01-01T00:00:00Z",
         "requests_per_minute": 5,
     },
-    "/keys/{id}": {"requests_per_minute": 5},
+    "/keys/{id}": {"requests_per_minute": 5, "memories": ["absent"]},
     "/projects": {"name": "default", "max_gpus": 1},
     "/projects/{name}": {"max_storage_bytes": 1},
     "/members": {"email": "hostile@example.org", "role": "read"},
@@ -69,6 +79,7 @@ def spoiled(body):
 
 def send(http, method, path, content, **options):
     headers = {"Content-Type": "application/json"}
+    path = path.replace("/entries/{id}", "/entries/1").replace("/segments/{number}", "/segments/1")
     return http.request(method, re.sub(r"\{\w+\}", "absent", path), content=content, headers=headers, **options)
 
 

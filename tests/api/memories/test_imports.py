@@ -10,8 +10,9 @@ from sqlalchemy import update
 from tests.api.memories.conftest import DE_EN
 from tests.api.problems import refusal
 from tests.store.rows import do
-from tolmach.api.memories import importing
-from tolmach.store.memories import imports
+from tolmach.api.memories import importing, service
+from tolmach.store.auth import keys
+from tolmach.store.memories import imports, memories
 from tolmach.store.tables import DocumentTask, MemoryImport
 from tolmach.workers import memory_imports
 
@@ -27,7 +28,7 @@ def in_background(monkeypatch):
     """Leave every import to a worker, which writes two entries at a time."""
     monkeypatch.setattr(importing, "MAX_SMALL_BYTES", 0)
     monkeypatch.setattr(memory_imports, "BATCH_ENTRIES", 2)
-    monkeypatch.setattr(memory_imports, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(memories, "_PAUSE_SECONDS", 0)
 
 
 def before_batches(monkeypatch, *actions):
@@ -165,6 +166,23 @@ def test_a_deleted_memory_leaves_no_text(api):
     api.client.delete_memory("shop")
     assert "narwhal" not in repr(api.installation.rows())
     assert not [key for key in api.installation.files() if file in key]
+
+
+def test_a_large_memory_is_out_of_use_at_once_and_its_deletion_can_be_taken_up_again(api, monkeypatch):
+    monkeypatch.setattr(memories, "MAX_DELETED_AT_ONCE", 2)
+    api.add_memory("shop", [line.split("\t") for line in PAIRS.splitlines()])
+    api.client.set_default_memory("shop")
+    with monkeypatch.context() as patch:
+        patch.setattr(memories, "let_others_write", lambda _: kill())
+        with pytest.raises(Killed):
+            service.delete(api.store, do(api.store, keys.get, "admin"), "shop")
+    memory = api.client.memory("shop")
+    assert (memory["state"], memory["size"]) == ("deleting", 3)
+    assert api.translation("Zeile 4")["origin"] == "model"
+    assert "delete it again" in refusal(api.http.get("/memories/shop/export"), 409)
+    api.client.delete_memory("shop")
+    assert api.client.memories() == []
+    assert "Zeile" not in repr(api.installation.rows())
 
 
 def test_a_memory_that_a_job_or_a_document_needs_is_not_deleted(api):
