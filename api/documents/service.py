@@ -84,6 +84,7 @@ class DocumentService:
             name=name,
             model=selection.reference,
             glossary_id=selection.glossary.id if selection.glossary else None,
+            glossary_languages=selection.glossary.languages if selection.glossary else None,
             memory_id=memory.id if memory else None,
             source_language=selection.languages.source,
             target_language=selection.languages.target,

@@ -1,5 +1,7 @@
 """The model, the glossary and the memory with which a stored document is translated."""
 
+from dataclasses import replace
+
 from tolmach.api.documents.segments import languages_of
 from tolmach.api.translation.caller import Caller
 from tolmach.api.translation.selection import ModelChoice
@@ -20,6 +22,7 @@ class DocumentTranslator:
     def __init__(self, service: TranslationService, task: DocumentTask, memory: Memory | None, caller: Caller) -> None:
         self._service = service
         self._memory = memory
+        self._glossary_languages = task.glossary_languages
         self._caller = caller
         self._options = options_of(task)
         languages = languages_of(task)
@@ -33,6 +36,10 @@ class DocumentTranslator:
         # It is selected again, so that its checkpoint counts as in service for as long as the document takes.
         selection = self._service.select(None, self._choice)
         pipeline = self._service.pipeline(selection, self._options, self._caller)
+        if selection.glossary and self._glossary_languages:  # which may be a variety that the model does not tell apart
+            source, target = self._glossary_languages
+            direction = selection.glossary._replace(source_language=source, target_language=target)
+            selection = replace(selection, glossary=direction)
         glossary = self._service.glossary(selection)
         return pipeline.translate(texts, self._options, glossary, syntaxes=syntaxes, memory=self._memory)
 

@@ -22,6 +22,11 @@ class ChosenGlossary(NamedTuple):
     source_language: str
     target_language: str
 
+    @property
+    def languages(self) -> list[str]:
+        """The tags of the source and the target, as the glossary spells them."""
+        return [self.source_language, self.target_language]
+
 
 def candidates_for(db: Session, key: Key | None, reference: str) -> list[Glossary]:
     """Return the glossaries that an id or a name can mean for a key. Without a key, it must be an id."""

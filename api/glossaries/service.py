@@ -183,7 +183,7 @@ def _unshadowed(candidates: Iterable[Glossary]) -> list[Glossary]:
     taken = set[object]()
     for glossary in candidates:
         pairs = [(_canonical(pair.source), _canonical(pair.target)) for pair in pairs_of(glossary)]
-        meanings = {(glossary.name, pair) for pair in pairs} or {(glossary.name, None)}
+        meanings: set[object] = {(glossary.name, pair) for pair in pairs} or {glossary.name}
         if not meanings <= taken:
             firsts.append(glossary)
             taken |= meanings

@@ -46,8 +46,8 @@ class LanguageParameters(ProtocolRequest):
         """Return these parameters in our own terms, or raise `InputError` if they ask for what no model can do."""
         if self.formality in {"more", "less"}:
             raise InputError(f"No model here has a formality. Send 'prefer_{self.formality}', or none.")
-        glossary, *further = [*filter(None, [self.glossary_id]), *self.glossary_ids] or [None]
-        if further:
+        glossary = self.glossary_id or next(iter(self.glossary_ids), None)
+        if set(self.glossary_ids) - {glossary}:
             raise InputError("A request can use only one glossary. Join their entries in one.")
         if glossary and not self.source_lang:
             raise InputError("A glossary needs source_lang.")

@@ -131,8 +131,8 @@ def _merge_rows(
     rows: Iterable[NumberedRow], multilingual: bool, unit: str
 ) -> tuple[list[NumberedRow], list[GlossaryFault]]:
     """Return the sound rows and the faults of the others. In a table of one direction, a term has only one row."""
-    firsts: dict[object, NumberedRow] = {}
-    more_forbidden = defaultdict[object, list[tuple[int, str]]](list)
+    firsts: dict[TermRow | str, NumberedRow] = {}
+    more_forbidden = defaultdict[TermRow | str, list[tuple[int, str]]](list)
     faults = []
     num_terms = 0
     for number, given in rows:

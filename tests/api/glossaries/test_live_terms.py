@@ -43,14 +43,24 @@ def test_a_multilingual_glossary_serves_the_models_direction(client):
     made = client.add_glossary("pets", rows)
     assert (made["multilingual"], made["languages"], made["size"]) == (True, ["fr", "en", "de"], 2)
     assert "hound" in translate(client, "pets")
-    client.edit_glossary("pets", {"chat": "tabby"}, source_language="fr", target_language="en")
-    assert "tabby" in translate(client, "pets", source="auto")
+    client.edit_glossary("pets", {"chien": "pooch"}, source_language="fr", target_language="en")
+    assert "pooch" in translate(client, "pets", source="auto")
 
     dog, _ = client.glossary_rows("pets")
     client.edit_glossary_rows("pets", [(dog, dog | {"terms": ["chien", "cur", "Hund"]})])
     assert "cur" in translate(client, "pets")
     with pytest.raises(TolmachError, match="changed or deleted since it was read"):
         client.edit_glossary_rows("pets", [(dog, None)])
+
+
+@only_on("sqlite")
+def test_texts_and_documents_get_the_column_of_the_variety_that_they_ask_for(client, tmp_path):
+    client.add_glossary("varieties", "de,en-GB,en-US\nHund,hound,pooch\n")
+    (source := tmp_path / "source.txt").write_text(TEXT)
+    for variety, term in {"en-GB": "hound", "en-US": "pooch"}.items():
+        assert term in translate(client, "varieties", target=variety)
+        client.translate_document(source, tmp_path / "target.txt", model="toy", target=variety, glossary="varieties")
+        assert term in (tmp_path / "target.txt").read_text().lower()
 
 
 @only_on("sqlite")

@@ -187,11 +187,13 @@ def test_a_gate_keeps_the_glossary_that_it_was_submitted_with(service):
     tuning = {"kind": "tune", "name": "termed", "base": "toy", "data": {"train": "val"}, "training": {"max_updates": 1}}
     recipe = tuning | ON_CPU | {"gate": {"better_on": "unseen-segments", "glossary": "pinned"}}
     job = client.submit(recipe, idempotency_key="pinned")
+    client.edit_glossary("pinned", {"Hund": "mutt"})
     client.add_glossary("pinned", {"Hund": "cur"}, **GERMAN_TO_ENGLISH)
     assert client.submit(recipe, idempotency_key="pinned")["id"] == job["id"]
 
     verdict = client.wait(job["id"])["result"]["gate"]
     (evaluation,) = client.jobs(parent=job["id"])
+    client.edit_glossary(glossary["id"], {"Hund": "hound"})
     outputs = texts(serve(service, UNSEEN, "termed:2", glossary=glossary["id"]))
     assert evaluation["result"]["glossary"] == {"id": glossary["id"], "name": "pinned"}
     assert (verdict["raw"], verdict["checks"][0]["candidate"]) == (False, bleu(outputs, UNSEEN))
