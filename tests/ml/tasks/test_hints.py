@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import hinted, toys
 from tests.support.runner import stop_at
+from tolmach import load_translator
 from tolmach.cli.demo.phrasebook import pairs
 from tolmach.ml.core.events import RecipeResolved, Saved
 from tolmach.ml.data.batches.pairs import PairBatches
@@ -75,6 +76,11 @@ def test_a_model_learns_what_only_the_hint_can_tell_and_both_engines_show_it(run
         translator = open_translator(checkpoint, engine)
         assert hinted.accuracy(translator, hint, checkpoint.config.hints) > 0.85
         assert hinted.accuracy(translator, hint, []) < 0.3
+    if hint == "context":  # which reaches the model in no other way, while a memory and a glossary also steer it
+        for german, english in [("Katze", "cat"), ("Pferd", "horse")]:
+            context = f"Hund sieht Koch ruft {german}"
+            (translation,) = load_translator(checkpoint.folder).translate("Frau sucht Kind Vogel Hund", context=context)
+            assert translation["text"].lower() == english
 
 
 def test_each_pair_gets_its_own_hints_and_never_its_own_translation(runner, shown, base):
