@@ -16,6 +16,7 @@ similar as the best of all entries, which brute force finds.
 """
 
 import argparse
+import gc
 import gzip
 import json
 import os
@@ -109,6 +110,7 @@ def fill(store: Store, memory: TranslationMemory, data: Path, size: int) -> dict
     """Add the entries that the memory lacks, a transaction at a time. Return how long writing them has taken."""
     stream, seconds = islice(distinct_entries(data), memory.size, size), 0.0
     while chunk := list(islice(stream, ENTRIES_AT_ONCE)):
+        gc.freeze()  # so that the corpora in this process add nothing to the time of collecting garbage
         began = time.perf_counter()
         with store.transaction() as db:
             entries.put(db, db.get_one(TranslationMemory, memory.id), chunk, db.get_one(Key, keys.OPERATOR_KEY_ID))

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, case, delete, or_, select, update
 from sqlalchemy.orm import Session
@@ -24,9 +24,8 @@ from tolmach.store.sql.database import now
 from tolmach.store.sql.substrings import contains
 from tolmach.store.tables import Key, MemoryEntry, MemoryTerm, TranslationMemory
 
-T = TypeVar("T")
-
 _ROWS_AT_ONCE = 2000
+_CHARACTERS_AT_ONCE = 200_000  # of sources: Postgres ends a transaction that is silent while many more are hashed
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _TEXTS = (MemoryEntry.source, MemoryEntry.target, MemoryEntry.context)
 _TICK = timedelta(microseconds=1)
@@ -48,7 +47,7 @@ def put(
     lock(db, memory)
     written = 0
     with large_cache(db.connection()):
-        for chunk in _chunks(entries):
+        for chunk in _chunks_of_entries(entries):
             written += _put_chunk(db, memory, _newest_rows(db, memory, chunk, author, corpus_id, as_of))
     memory.revision += 1
     db.flush()
@@ -253,7 +252,20 @@ def _bytes(*texts: str) -> int:
     return len("".join(texts).encode())
 
 
-def _chunks(items: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(items)
+def _chunks_of_entries(entries: Iterable[Entry | SignedEntry]) -> Iterator[list[Entry | SignedEntry]]:
+    chunk: list[Entry | SignedEntry] = []
+    characters = 0
+    for entry in entries:
+        chunk.append(entry)
+        characters += len(entry.source)
+        if len(chunk) == _ROWS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
+
+
+def _chunks(numbers: Iterable[int]) -> Iterator[list[int]]:
+    remaining = iter(numbers)
     while chunk := list(islice(remaining, _ROWS_AT_ONCE)):
         yield chunk

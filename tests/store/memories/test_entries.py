@@ -42,6 +42,12 @@ def test_an_entry_replaces_the_one_of_its_source_and_context_and_becomes_the_new
     assert_counts_are_right(store, memory)
 
 
+def test_the_last_of_many_long_entries_of_one_source_wins(store):
+    memory = add_memory(store, filling=[Entry(letter * 9000, str(number)) for number, letter in enumerate("abc" * 10)])
+    assert targets(store, memory) == ["29", "28", "27"]
+    assert_counts_are_right(store, memory)
+
+
 def test_an_import_keeps_its_authors_and_times_and_undoes_no_correction(store):
     asked_at = datetime.now(UTC)
     memory = add_memory(store, filling=[Entry("Open", "corrected"), Entry("Close", "corrected")])
