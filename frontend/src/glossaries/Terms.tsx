@@ -6,7 +6,6 @@ import { SearchBox } from "../ui/Controls";
 import { Card } from "../ui/Page";
 import { EmptyState, ErrorNotice, Loaded, Notice } from "../ui/States";
 import { Pager, Table, type Column } from "../ui/Table";
-import { Sentence } from "../ui/Text";
 import { usePaging, useUrlText } from "../ui/urlState";
 import { changeRow, directionOf, headsOf, type GlossaryRow, type TermTable } from "./glossary";
 import { TermForm } from "./TermForm";
@@ -14,20 +13,21 @@ import { TermForm } from "./TermForm";
 /** Returns the term by which buttons and notices name a row. */
 const nameOf = (row: GlossaryRow) => [...row.terms, ...(row.forbidden ?? []).flat()].find(Boolean) ?? "";
 
+/** A term, which breaks only between its words, however many columns share the width. */
+const Term = ({ text }: { text: string }) => <p dir="auto">{text}</p>;
+
 /** Returns a column for each language, and then one for each language in which these rows forbid something. */
 function columnsOf(table: TermTable, rows: GlossaryRow[]): Column<GlossaryRow>[] {
   const termColumns = table.languages.map((_, column): Column<GlossaryRow> => ({
     head: headsOf(table, column).term,
-    classes: ["text"],
     cell: ({ terms }) =>
-      column || terms.some(Boolean) ? <Sentence text={terms[column]!} /> : <em className="muted">Every sentence</em>,
+      column || terms.some(Boolean) ? <Term text={terms[column]!} /> : <em className="muted">Every sentence</em>,
   }));
   const forbiddenColumns = table.languages.flatMap((_, column): Column<GlossaryRow>[] => {
     const head = headsOf(table, column).forbidden;
     if (!head || !rows.some(({ forbidden }) => forbidden?.[column]?.length)) return [];
-    const cell = ({ forbidden }: GlossaryRow) =>
-      forbidden?.[column]?.map((term) => <Sentence key={term} text={term} />);
-    return [{ head, classes: ["text"], cell }];
+    const cell = ({ forbidden }: GlossaryRow) => forbidden?.[column]?.map((term) => <Term key={term} text={term} />);
+    return [{ head, cell }];
   });
   return [...termColumns, ...forbiddenColumns];
 }
