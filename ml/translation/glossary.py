@@ -150,14 +150,16 @@ class _TermIndex:
             last_target = self._target_of_part(last, morphology)
             if not (first_target or last_target):
                 continue
-            if (first_target or any(map(morphology.is_part, firsts))) and (last_target or morphology.is_part(last)):
+            if (first_target or morphology.is_first_part(first)) and (last_target or morphology.is_part(last)):
                 middle = word.start + len(first)
                 parts = [
                     TermMatch(word.start, middle, word.text[: len(first)], first_target, is_in_compound=True),
                     TermMatch(middle, word.end, word.text[len(first) :], last_target, is_in_compound=True),
                 ]
                 terms = [part for part in parts if part.target]
-                best = max(best, terms, key=lambda matches: sum(len(match.source) for match in matches))
+                best = max(
+                    best, terms, key=lambda matches: sum(len(morphology.lemma(match.source)) for match in matches)
+                )
         return best
 
     def _target_of_part(self, part: str, morphology: Morphology) -> str:
@@ -242,7 +244,7 @@ class Glossary:
 
 def _is_verb_for_noun(word: str, term: str, target: str, language: str) -> bool:
     """Return whether a word is a verb's form of a term that its translation shows to be a noun: `filed` of `file`."""
-    return word != term and word.endswith(_VERB_ENDINGS.get(language, ())) and target[0].isupper()
+    return not term.startswith(word) and word.endswith(_VERB_ENDINGS.get(language, ())) and target[0].isupper()
 
 
 def _may_be_term(words: Sequence[Word], start: int, end: int) -> bool:

@@ -28,6 +28,8 @@ _PARTICLES = {
         um vor weg weiter wieder wiederher zu zurück zusammen""".split(),
     "nl": "aan af bij door in mee na om op over samen terug toe uit vast voor weer weg".split(),
 }
+# Affixes that a dictionary also has as words.
+_AFFIXES = frozenset("anti bar haft inter schaft sub super trans ultra".split())
 _UMLAUTS = str.maketrans("aouAOU", "äöüÄÖÜ")
 _LAST_BACK_VOWEL = re.compile(r"(?:[aA](?=u)|(?<![aeAE])[aouAOU])(?=u?[^aou]*$)")
 
@@ -69,9 +71,13 @@ class Morphology:
 
     def is_part(self, part: str) -> bool:
         """Return whether a part of a compound is a word with a meaning of its own, and not an affix."""
-        if len(part) < _MIN_PART or part.lower() in _PARTICLES.get(self.language, ()):
+        if len(part) < _MIN_PART or part.lower() in _AFFIXES or part.lower() in _PARTICLES.get(self.language, ()):
             return False
         return self.knows(part) and not is_function_word(part, self.language, opening=True)
+
+    def is_first_part(self, part: str) -> bool:
+        """Return whether the beginning of a compound is such a word, with any linking letters."""
+        return part.lower() not in _AFFIXES and any(map(self.is_part, self.without_link(part)))
 
     def without_link(self, part: str) -> list[str]:
         """Return what the first part of a compound may be without its linking letters: `Arbeit` for `Arbeits`."""

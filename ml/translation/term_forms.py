@@ -90,8 +90,7 @@ def _ends_with(word: str, term: str, morphology: Morphology) -> bool:
     if len(term) < MIN_IN_COMPOUND:
         return False
     return any(
-        _is_form(last.capitalize() if word[0].isupper() else last, term, morphology)
-        and any(map(morphology.is_part, morphology.without_link(first)))
+        _is_form(last.capitalize() if word[0].isupper() else last, term, morphology) and morphology.is_first_part(first)
         for first, last in morphology.splits(word)
         if last[0] == term[0].lower()
     )
@@ -110,7 +109,7 @@ def _begins_with(word: str, term: str, morphology: Morphology) -> bool:
 def _has_within(word: str, term: str, morphology: Morphology) -> bool:
     """Return whether a word is a compound that has the term between two other parts."""
     position = word.find(term.lower(), 1) if morphology.has_compounds else -1
-    if position < 0 or not any(map(morphology.is_part, morphology.without_link(word[:position]))):
+    if position < 0 or not morphology.is_first_part(word[:position]):
         return False
     return _begins_with(word[position:], term, morphology)
 

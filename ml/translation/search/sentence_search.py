@@ -12,9 +12,10 @@ from tolmach.ml.inference.guides import Guide
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.translator import Engine, Translator
 from tolmach.ml.translation.hints import Hint, with_hints
+from tolmach.ml.translation.output.alignment import AttentionFunction, align_words
 from tolmach.ml.translation.search.checks import HypothesisChecker
 from tolmach.ml.translation.search.hypotheses import CheckedHypothesis, Sentence
-from tolmach.ml.translation.search.term_guides import MIN_BEAM_SIZE, term_guide
+from tolmach.ml.translation.search.term_guides import MIN_BEAM_SIZE, has_gone_astray, term_guide
 from tolmach.ml.translation.sentences.source_sentence import SourceSentence
 
 # Gives a changed source to search with, or None if it does not apply to the best hypothesis.
@@ -31,7 +32,7 @@ class _Query(NamedTuple):
 
 @dataclass
 class SentenceSearch:
-    """Searches for the translations of sentences, and again with a changed source for each that is faulty."""
+    """Searches for the translations of sentences, and again with a guide or a changed source for each faulty one."""
 
     translator: Translator
     checker: HypothesisChecker
@@ -40,6 +41,7 @@ class SentenceSearch:
     check_cancelled: Callable[[], None]
     steerable_engine: Callable[[], Engine] | None = None  # loads the engine that follows guides, if there is one
     hints: Collection[Hint] = ()  # that the model has learned to read
+    attention: AttentionFunction | None = None  # shows whether a steered search has put its terms in their places
 
     def run(self, sentences: Sequence[Sentence]) -> None:
         """Give each sentence at least one usable hypothesis, and at most `n_best`."""
@@ -49,7 +51,7 @@ class SentenceSearch:
             faulty, _without_sample_numbers, _with_lost_spans_protected, self._with_all_spans_protected
         )
         self._steer_towards_terms(faulty)
-        self._apply_remedies(faulty, _with_terms_inline, _with_terms_protected)
+        self._apply_remedies(faulty, _with_terms_protected)
         for sentence in sentences:
             usable = [hypothesis for hypothesis in sentence.hypotheses if hypothesis.is_usable]
             sentence.hypotheses = usable[: self.options.n_best]
@@ -69,10 +71,35 @@ class SentenceSearch:
             best = sentence.hypotheses[0]
             if best.penalty and (guide := term_guide(best.source, best, self.checker.target_language)):
                 queries.append(_Query(sentence, best.source, replace(guide, pairs=sentence.pairs)))
-        if queries:
-            width = max(self.options.beam_size, MIN_BEAM_SIZE)
-            options = self.options.model_copy(update={"beam_size": width, "n_best": width})
-            self._search_on(self.steerable_engine(), queries, options)
+        if not queries:
+            return
+        width = max(self.options.beam_size, MIN_BEAM_SIZE)
+        options = self.options.model_copy(update={"beam_size": width, "n_best": width})
+        earlier = {query.sentence: query.sentence.hypotheses for query in queries}
+        self._search_on(self.steerable_engine(), queries, options, num_wanted=width)
+        self._drop_strays(earlier)
+
+    def _drop_strays(self, earlier: dict[Sentence, list[CheckedHypothesis]]) -> None:
+        """Drop the steered hypotheses that have gone astray, until each sentence's n best are sound.
+
+        `earlier` has each sentence's hypotheses from before the steered search.
+        """
+        if self.attention is None:
+            return
+        sound = {id(hypothesis) for hypotheses in earlier.values() for hypothesis in hypotheses}
+        while doubtful := [
+            (sentence, hypothesis)
+            for sentence in earlier
+            for hypothesis in sentence.hypotheses[: self.options.n_best]
+            if id(hypothesis) not in sound
+        ]:
+            align_words([hypothesis for _, hypothesis in doubtful], self.attention, self.check_cancelled)
+            for sentence, hypothesis in doubtful:
+                if has_gone_astray(hypothesis, earlier[sentence][0], self.checker.target_language):
+                    others = [other for other in sentence.hypotheses if other is not hypothesis]
+                    sentence.hypotheses = others or earlier[sentence]
+                else:
+                    sound.add(id(hypothesis))
 
     def _search(self, queries: list[_Query]) -> None:
         """Translate the source of each query, and add the whole beam to the hypotheses of its sentence.
@@ -93,12 +120,15 @@ class SentenceSearch:
         if self.steerable_engine is None:
             queries = [query._replace(guide=Guide()) for query in queries]
         elif steered := [query for query in queries if query.guide]:
-            self._search_on(self.steerable_engine(), steered, options)
+            self._search_on(self.steerable_engine(), steered, options, self.options.n_best)
         if plain := [query for query in queries if not query.guide]:
-            self._search_on(self.translator.engine, plain, options)
+            self._search_on(self.translator.engine, plain, options, self.options.n_best)
 
-    def _search_on(self, engine: Engine, queries: list[_Query], options: SearchOptions) -> None:
-        """Have one engine search for the queries. An input that comes twice is searched once."""
+    def _search_on(self, engine: Engine, queries: list[_Query], options: SearchOptions, num_wanted: int) -> None:
+        """Have one engine search for the queries. An input that comes twice is searched once.
+
+        The hypotheses of each are checked until `num_wanted` are faultless.
+        """
         inputs = [(self._input_ids(query), query.guide) for query in queries]
         max_lengths = {
             model_input: self.translator.max_output_length(len(query.source.ids))
@@ -109,7 +139,7 @@ class SentenceSearch:
         n_best_by_input = dict(zip(max_lengths, outputs, strict=True))
         for model_input, (sentence, source, _) in zip(inputs, queries, strict=True):
             self.check_cancelled()
-            self._add_hypotheses(sentence, source, n_best_by_input[model_input])
+            self._add_hypotheses(sentence, source, n_best_by_input[model_input], num_wanted)
 
     def _input_ids(self, query: _Query) -> tuple[int, ...]:
         """Return what the model reads for a query: its source, and then any hints."""
@@ -121,7 +151,9 @@ class SentenceSearch:
         tokenizer = self.translator.tokenizer
         return tuple(with_hints(tokenizer, source.ids, self.hints, match, terms, sentence.context, similarity))
 
-    def _add_hypotheses(self, sentence: Sentence, source: SourceSentence, n_best: list[TokenHypothesis]) -> None:
+    def _add_hypotheses(
+        self, sentence: Sentence, source: SourceSentence, n_best: list[TokenHypothesis], num_wanted: int
+    ) -> None:
         """Check a search's hypotheses, and rank them among the sentence's earlier ones by their penalty.
 
         Among equals, the earlier search and the likelier hypothesis come first.
@@ -135,7 +167,7 @@ class SentenceSearch:
                 distinct[spelling] = hypothesis
                 if not sentence.penalty(hypothesis):
                     num_faultless += 1
-            if num_faultless == self.options.n_best:
+            if num_faultless == num_wanted:
                 break
         # Ranking random draws by their full penalty would change their distribution.
         if self.options.is_sampling and not self.options.parallel:
@@ -161,19 +193,13 @@ def _with_lost_spans_protected(best: CheckedHypothesis) -> SourceSentence | None
     return best.source.protecting(best.lost_spans) if best.lost_spans else None
 
 
-def _with_terms_inline(best: CheckedHypothesis) -> SourceSentence | None:
-    """Return the source with the missing terms already translated in it, if that may help.
-
-    A large model copies a word of the target language, and fits the sentence to it. A small one garbles it.
-    """
-    if not best.missing_terms or best.source.placeholders.reserved:
-        return None
-    return best.source.with_terms_inline(best.missing_terms)
-
-
 def _with_terms_protected(best: CheckedHypothesis) -> SourceSentence | None:
-    """Return the source with a placeholder token for each missing term, if there are any."""
-    return best.source.protecting_terms(best.missing_terms) if best.missing_terms else None
+    """Return the source with a placeholder token for each missing term that is a whole word, if there are any.
+
+    This is the last resort, because the term then cannot be inflected.
+    """
+    terms = [term for term in best.missing_terms if not term.is_in_compound]
+    return best.source.protecting_terms(terms) if terms else None
 
 
 def _spelling(hypothesis: CheckedHypothesis) -> tuple[object, ...]:

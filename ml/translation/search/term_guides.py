@@ -6,17 +6,21 @@ from functools import lru_cache
 from itertools import islice, product
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.inference.guides import Guide, TokenIds
 from tolmach.ml.translation.morphology import morphology_of
 from tolmach.ml.translation.search.hypotheses import CheckedHypothesis
 from tolmach.ml.translation.sentences.source_sentence import SourceSentence
 from tolmach.ml.translation.term_forms import MIN_IN_COMPOUND, find_translation
-from tolmach.ml.translation.words import needs_space
+from tolmach.ml.translation.words import Word, needs_space
 
 MIN_BEAM_SIZE = 8
 """The narrowest beam that has room for hypotheses with and without a few terms."""
 
+_MIN_ALIGNMENT = 0.3  # of a word that a search was steered to, with the source's term
+_MAX_GROWTH, _SPARE_WORDS = 1.2, 2  # by which a steered hypothesis may be longer, beside its terms
 _SPACE = "▁"  # in a piece
 _MAX_TERMS = 12  # that one search is steered towards
 _MAX_CHARACTERS = 200  # of a term that a search is steered by
@@ -46,6 +50,37 @@ def term_guide(source: SourceSentence, best: CheckedHypothesis, target_language:
         required = [spelling for term in source.terms[:_MAX_TERMS] for spelling in speller.as_written(term.target)]
         forbidden = [spelling for spelling in forbidden if not any(_has_run(other, spelling) for other in required)]
     return Guide(terms=terms, forbidden=tuple(forbidden)) or None
+
+
+def has_gone_astray(steered: CheckedHypothesis, unsteered: CheckedHypothesis, target_language: str) -> bool:
+    """Return whether a steered hypothesis, which is aligned, has only found room for the terms that another lacks.
+
+    A model that finds a term unlikely everywhere writes it in place of some other word, or makes up a clause for it.
+    """
+    num_term_words = sum(len(term.target.split()) for term in unsteered.missing_terms)
+    if len(steered.words) > _MAX_GROWTH * (len(unsteered.words) + num_term_words) + _SPARE_WORDS:
+        return True
+    targets = {term.target for term in unsteered.missing_terms}
+    return not all(_is_in_place(steered, target, target_language) for target in targets)
+
+
+def _is_in_place(hypothesis: CheckedHypothesis, target: str, language: str) -> bool:
+    """Return whether a term's translation, as far as a hypothesis has it, is aligned with the term."""
+    source = hypothesis.source
+    terms = [term for term in source.terms if term.target == target]
+    is_in_term = np.array([any(_overlaps(word, term.start, term.end) for term in terms) for word in source.words])
+    aligned_words = [
+        word
+        for word in hypothesis.words
+        if word.alignment is not None and word.alignment[is_in_term].sum() >= _MIN_ALIGNMENT
+    ]
+    places = find_translation(target, "".join(word.space + word.text for word in hypothesis.words), language)
+    num_aligned = sum(any(_overlaps(word, *place) for word in aligned_words) for place in places)
+    return num_aligned >= min(len(places), len(terms))
+
+
+def _overlaps(word: Word, start: int, end: int) -> bool:
+    return word.start < end and start < word.end
 
 
 class _Pieces:

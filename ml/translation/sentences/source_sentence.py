@@ -79,15 +79,6 @@ class SourceSentence:
             words = _as_one_word(self.passage, words, span)
         return replace(self, words=words, forced_terms=self.forced_terms.union(terms))
 
-    def with_terms_inline(self, terms: Sequence[TermMatch]) -> "SourceSentence":
-        """Return the sentence with the terms already translated, for the model to copy."""
-        protected = self.protecting_terms(terms)
-        words = [
-            replace(word, span=None, normal_form=word.span.replacement) if word.span and word.span.replacement else word
-            for word in protected.words
-        ]
-        return replace(protected, words=words)
-
     def without_sample_numbers(self) -> "SourceSentence":
         """Return the sentence with placeholder tokens in place of its sample numbers.
 

@@ -49,6 +49,8 @@ def translator(runner):
         ("# The house\n\n- It is *small*.", {"format": "markdown"}, r"# Das Haus\n\n- \w+ ist \*klein\*\."),
         ("Use --show-origin to see it.", {"glossary": {"origin": "Ursprung"}}, r"\w+ Sie --show-origin\b.*"),
         ("This is the summary.", {"glossary": {"summary": "Übersicht"}}, r"\w+ ist die Übersicht\."),
+        ("Delete the files from the folders.", {"glossary": {"folder": "Verzeichnis"}}, r".* den Verzeichnissen\."),
+        ("The report was shared with you.", {"glossary": {"share": "freigeben"}}, r"Der Bericht .* freigegeben\."),
     ],
 )
 def test_real_text_comes_out_right_and_without_a_warning(translator, text, options, pattern):
