@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from sqlalchemy import Connection
+
 from tolmach.ml.core import retrieval
 from tolmach.ml.core.memory import MAX_ENTRY_CHARACTERS, Entry
 from tolmach.store import tenancy
 from tolmach.store.installation import Store
-from tolmach.store.memories.text_index import open_index
+from tolmach.store.memories.text_index import TextIndex, text_index
 
 
 class StoredMemory:
@@ -23,13 +25,15 @@ class StoredMemory:
         possible = [query for query in dict.fromkeys(queries) if len(query[0].strip()) <= MAX_ENTRY_CHARACTERS]
         if not possible:
             return [[] for _ in queries]
-        with open_index(self._database, self._project, self._memory_id) as index:
-            entries = dict(zip(possible, index.exact_entries(possible), strict=True))
+        answers = self._database.look_up(lambda connection: self._index(connection).exact_entries(possible))
+        entries = dict(zip(possible, answers, strict=True))
         return [list(entries.get(query, ())) for query in queries]
 
     def similar_entries(self, sources: Sequence[str]) -> list[list[Entry]]:
         """Return for each source a few dozen entries that share its rarer words, the newest first."""
         if not sources:
             return []
-        with open_index(self._database, self._project, self._memory_id) as index:
-            return retrieval.similar_entries(index, sources)
+        return self._database.look_up(lambda connection: retrieval.similar_entries(self._index(connection), sources))
+
+    def _index(self, connection: Connection) -> TextIndex:
+        return text_index(connection, self._project, self._memory_id)

@@ -10,8 +10,7 @@ planner's statistics know nothing of a memory that has just been filled.
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 from sqlalchemy import Connection
@@ -19,7 +18,6 @@ from sqlalchemy import Connection
 from tolmach.ml.core.memory import Entry
 from tolmach.ml.core.memory_digests import EXACT_ENTRIES, LENGTHS, Digests, Hasher
 from tolmach.ml.core.retrieval import Probe
-from tolmach.store.sql.database import Database
 
 
 class TextIndex(ABC):
@@ -125,11 +123,6 @@ class _Fts5Index(TextIndex):
 class _GinIndex(TextIndex):
     """The statements for Postgres, where `|| ''` keeps a column from its index, and `LIMIT` a subquery in its loop."""
 
-    # They last for the transaction. The planner would scan the table to meet a probe's limit early.
-    SETTINGS = """
-        SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
-            set_config('plan_cache_mode', 'force_generic_plan', true)
-    """
     _IS_IN_MEMORY = "memory_id || '' = %(memory)s AND project = %(project)s"
     _SIZE = "SELECT size FROM memories WHERE id = %(memory)s AND project = %(project)s"
     _COUNTS = """
@@ -166,13 +159,7 @@ class _GinIndex(TextIndex):
         return "{" + ",".join(map(str, numbers)) + "}"
 
 
-@contextmanager
-def open_index(database: Database, project: str, memory_id: str) -> Iterator[TextIndex]:
-    """Yield the index of a project's memory, for one look-up."""
-    # It commits, because a rollback makes the driver forget its prepared statements.
-    with database.engine.begin() as connection:
-        if connection.dialect.name == "sqlite":
-            yield _Fts5Index(connection, project, memory_id)
-        else:
-            connection.exec_driver_sql(_GinIndex.SETTINGS)
-            yield _GinIndex(connection, project, memory_id)
+def text_index(connection: Connection, project: str, memory_id: str) -> TextIndex:
+    """Return the index of a project's memory, on a connection of `Database.look_up`."""
+    index_class = _Fts5Index if connection.dialect.name == "sqlite" else _GinIndex
+    return index_class(connection, project, memory_id)

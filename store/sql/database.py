@@ -2,16 +2,16 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Select, StaticPool, create_engine, event, func, select
+from sqlalchemy import URL, Connection, Select, StaticPool, create_engine, event, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPIConnection
-from sqlalchemy.exc import InternalError, OperationalError
+from sqlalchemy.exc import DBAPIError, InternalError, OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
 from tolmach.store.sql.isolation import ProjectSession
@@ -40,6 +40,7 @@ class Database:
             )
             self._stamp_query = "PRAGMA data_version"
             self._stamp_lock = threading.Lock()
+            self._look_up_engine = self.engine
         else:
             milliseconds = round(1000 * patience_seconds)
             timeouts = {
@@ -50,9 +51,13 @@ class Database:
             }
             self.engine = create_engine(url, connect_args=timeouts, pool_pre_ping=True, hide_parameters=True)
             event.listen(self.engine, "connect", partial(_configure_postgres, milliseconds))
-            self._stamp_engine = create_engine(url, connect_args=timeouts, isolation_level="AUTOCOMMIT")
+            self._stamp_engine = create_engine(
+                url, connect_args=timeouts, isolation_level="AUTOCOMMIT", hide_parameters=True
+            )
             self._stamp_query = "SELECT pg_current_snapshot()::text"
             self._stamp_lock = nullcontext()
+            self._look_up_engine = self._stamp_engine
+            event.listen(self._look_up_engine, "connect", _configure_look_ups)
         self._sessions = sessionmaker[Session](self.engine, class_=ProjectSession, expire_on_commit=False)
 
     def transaction(self) -> AbstractContextManager[Session]:
@@ -78,6 +83,21 @@ class Database:
                 db.flush()  # so that a changed row is refused too
             finally:
                 connection.exec_driver_sql("PRAGMA query_only = OFF")
+
+    def look_up(self, read: Callable[[Connection], T]) -> T:
+        """Return what a function reads by raw SQL through indexes. Each of its statements sees the latest commit.
+
+        On Postgres this saves the trips that test a connection and begin and end a transaction. If the connection turns
+        out to be lost, the function is called once more.
+        """
+        try:
+            with self._look_up_engine.connect() as connection:
+                return read(connection)
+        except DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
+        with self._look_up_engine.connect() as connection:
+            return read(connection)
 
     def commit_stamp(self) -> object:
         """Return a value that equals the last one only if no process has committed a change since then."""
@@ -121,6 +141,13 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 def _configure_postgres(milliseconds: int, connection: DBAPIConnection, _record: object) -> None:
     # Without this, a worker that froze with its job's row locked would block the reconciler and every cancel for hours.
     connection.cursor().execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
+    connection.commit()
+
+
+def _configure_look_ups(connection: DBAPIConnection, _record: object) -> None:
+    # Postgres would otherwise scan a table to meet a `LIMIT` early, and spend longer on planning than on reading.
+    for setting in ("enable_seqscan = off", "jit = off", "plan_cache_mode = force_generic_plan"):
+        connection.cursor().execute(f"SET {setting}")
     connection.commit()
 
 

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from sqlalchemy import func, select
 
 from tests.store.memories.rows import add_memory, change, listed, made_up_entries, put
 from tests.store.rows import add_project
@@ -105,6 +106,16 @@ def test_another_process_sees_each_change_at_its_next_look_up(store):
             assert thread.submit(look_up).result() == ([entry], [entry])
         change(store, row, entries.remove, [listed(store, row)[0].id])
         assert thread.submit(look_up).result() == ([], [])
+
+
+@pytest.mark.parametrize("store", ["postgres"], indirect=True)
+def test_a_look_up_outlives_a_lost_connection(store):
+    entry = Entry("Open", "Öffnen")
+    memory = StoredMemory(store, add_memory(store, filling=[entry]).id)
+    backend = store.database.look_up(lambda connection: connection.scalar(select(func.pg_backend_pid())))
+    with store.transaction() as db:
+        assert db.scalar(select(func.pg_terminate_backend(backend, 30_000)))
+    assert memory.exact_entries([("Open", "")]) == [[entry]]
 
 
 def test_a_memory_answers_the_same_whatever_others_hold_and_only_in_its_project(store):
