@@ -42,10 +42,10 @@ def _advance_or_fail(store: Store, job_id: str) -> None:
             job = jobs.lock(db, job_id)
             if job.state != "running":
                 return
-            if get_task(job.kind).advance(pinned_recipe(db, job), _DatabaseParent(db, job, store.artifacts)):
-                parents.succeed(db, job)
-        if job.state == "succeeded":
-            store.artifacts.remove([snapshots.folder_key(job_id)])
+            if not get_task(job.kind).advance(pinned_recipe(db, job), _DatabaseParent(db, job, store.artifacts)):
+                return
+            parents.succeed(db, job)
+        store.artifacts.remove([snapshots.folder_key(job_id)])
     except OUTAGES:
         raise
     except Exception as error:  # it would come again at every pass, and hold up the parents behind it
