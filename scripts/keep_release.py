@@ -22,6 +22,7 @@ import typer
 
 import tolmach
 from tolmach.api.app import routed_app
+from tolmach.api.protocols.deepl import multilingual_glossaries as deepl_v3
 from tolmach.api.protocols.deepl import routes as deepl
 from tolmach.api.protocols.libretranslate import routes as libretranslate
 from tolmach.cli.demo import phrasebook
@@ -60,7 +61,8 @@ def offered_names() -> list[str]:
         for name, method in inspect.getmembers(public_class, inspect.isfunction):
             if not name.startswith("_"):
                 names += _parameter_names(method, f"{label}.{name}")
-    for protocol, router in {"deepl": deepl.router, "libretranslate": libretranslate.router}.items():
+    routers = [("deepl", deepl.router), ("deepl", deepl_v3.router), ("libretranslate", libretranslate.router)]
+    for protocol, router in routers:
         routes: list[Any] = list(router.routes)
         names += [f"{method} /{protocol}{route.path}" for route in routes for method in route.methods]
     return sorted(names)

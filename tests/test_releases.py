@@ -50,7 +50,9 @@ def as_a_program_sees_it(name):
 
 def missing_names(old_names, new_names, documented_words):
     """Return the documented commands, settings, Python names and protocol routes that have gone."""
-    gone = set(map(as_a_program_sees_it, old_names)) - set(map(as_a_program_sees_it, new_names))
+    offered = set(map(as_a_program_sees_it, new_names))
+    offered |= {name.replace("=)", ")") for name in offered}  # a required keyword may become optional
+    gone = set(map(as_a_program_sees_it, old_names)) - offered
     return sorted(name for name in gone if is_documented(name, documented_words))
 
 
@@ -227,6 +229,8 @@ def test_a_change_that_no_documented_program_notices_is_allowed(change):
         ("Client.cancel(1: job_id)", "Client.cancel(1: job)", False),
         ("Client.wait(on_progress=)", "Client.wait(callback=)", False),
         ("GET /deepl/v2/glossaries/{id}", "GET /deepl/v2/glossaries/{glossary_id}", False),
+        ("Client.add_glossary(source_language)", "Client.add_glossary(source_language=)", False),
+        ("Client.add_glossary(source_language=)", "Client.add_glossary(source_language)", True),
     ],
 )
 def test_only_documented_names_are_promised(old_name, new_name, is_break):

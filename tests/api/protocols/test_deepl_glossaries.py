@@ -4,6 +4,8 @@ import deepl
 import pytest
 from deepl.api_data import MultilingualGlossaryDictionaryEntries as Dictionary
 
+from tests.support import web
+from tolmach.api.protocols.deepl.multilingual_glossaries import router
 from tolmach.api.protocols.deepl.schemas import TextRequest
 from tolmach.ml.translation.options import MAX_CONTEXT_CHARACTERS
 
@@ -95,3 +97,11 @@ def test_a_context_of_any_length_reaches_the_options_and_is_not_charged(client):
     before = client.get_usage().character.count
     assert translate(client, context=context) == translate(client)
     assert client.get_usage().character.count - before == 2 * len(TEXT)
+
+
+def test_every_route_needs_a_key_that_may_translate(service):
+    reader = service.client.create_key("v3-reader", ["read", "train"])["key"]
+    routes = [(verb, route.path.format(id="a")) for route in router.routes for verb in route.methods]
+    for secret in ("", reader):
+        with web.client(base_url=f"{service.url}/deepl", params={"auth_key": secret}) as http:
+            assert {http.request(*route).status_code for route in routes} == {403}
