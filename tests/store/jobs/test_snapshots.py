@@ -25,6 +25,6 @@ def test_deleting_a_memory_removes_its_snapshots_and_no_others(store):
     with store.transaction() as db:
         db.add(TranslationMemory(name="deleted", source_language="de", target_language="en"))
     with store.transaction() as db:
-        memories.delete_with_text(db, memories.get(db, "deleted"))
+        memories.begin_deletion(db, memories.get(db, "deleted"))
     trash.sweep(store)
     assert (deleted.parent.exists(), other.exists()) == (False, True)
