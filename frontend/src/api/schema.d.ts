@@ -4882,10 +4882,10 @@ export interface components {
             target_language: string;
             /**
              * State
-             * @description It is `importing` or `failed` only by its first import. A memory that is `ready` stays so.
+             * @description It is `importing` or `failed` only by its first import. One that is `ready` stays so until it is deleted.
              * @enum {string}
              */
-            state: "importing" | "ready" | "failed";
+            state: "importing" | "ready" | "failed" | "deleting";
             /**
              * Size
              * @description The number of entries.

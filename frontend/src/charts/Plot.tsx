@@ -42,9 +42,10 @@ export function Plot(props: PlotProps & { label: string; onHover: (x: number | n
     if (width > 4) props.onZoom?.([plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
     plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
   });
-  const xRange = useEffectEvent((_plot: uPlot, min: number, max: number): XRange => {
+  const xRange = useEffectEvent((plot: uPlot, min: number, max: number): XRange => {
     if (range) return range;
-    if (days) return [min - 0.5, max + 0.5];
+    const xs = plot.data[0]; // around a single point, uPlot's own range would span decades
+    if (days && xs.length) return [xs[0]! - 0.5, xs[xs.length - 1]! + 0.5];
     if (!bars) return min === max ? [0, 2 * max || 1] : [min, max];
     const barWidth = (max - min) / Math.max(lines[0]!.xs.length - 1, 1);
     const margin = barWidth / 2 || 1;

@@ -111,12 +111,13 @@ function Progress({ job, version }: { job: Job; version: Version | undefined }) 
 
 /** Says what the best score was measured on, and why the curve may not show it. */
 function describeBestScore(job: Job, version: Version | undefined): string {
-  const { best, base } = modelResultOf(job);
+  const { best, base, hinted_pairs } = modelResultOf(job);
   const sentences = [
     job.validation ? `On ${job.validation.description}.` : "In validation.",
     (version?.averaged ?? best?.averaged) &&
       "It is the score of the average of the best checkpoints, so it is not on the curve.",
     base && `The score was ${formatFixed(base.score)} at the start.`,
+    Object.values(hinted_pairs ?? {}).some(Boolean) && "Some validation pairs had hints.",
   ];
   return joinSentences(...sentences);
 }

@@ -56,6 +56,8 @@ function describe(memory: Memory): string {
 
 function MemoryDetails({ memory }: { memory: Memory }) {
   const [tab, chooseTab] = useUrlChoice("tab", TAB_NAMES, "page");
+  if (memory.state === "deleting")
+    return <Notice tone="warn">This memory is being deleted. If that was interrupted, delete it again.</Notice>;
   if (memory.state !== "ready") {
     return (
       <>

@@ -118,10 +118,12 @@ function outcomeOf({ promoted, checks }: GateVerdict): { tone: "good" | "warn"; 
 export function GateNotice({ gate }: { gate: GateVerdict }) {
   const { checks, against } = gate;
   const warnings = new Set(checks.flatMap((check) => check.warnings.map((warning) => `${check.corpus}: ${warning}`)));
+  const [memory] = checks.flatMap((check) => ("memory" in check && check.memory ? check.memory : []));
   const sentences = [
     gate.reason,
     against && isRaw(gate) && RAW_SCORES,
     checks.length > 0 && against && `It was compared with ${against}.`,
+    memory && `Both translated with the memory ${memory.name}, without the entries that are test sentences.`,
     checks.some((check) => !check.left_out) && FROM_EARLIER_RELEASE,
     ...warnings,
   ];

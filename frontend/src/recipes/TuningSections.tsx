@@ -24,6 +24,12 @@ export function GateSection({ binding, startsOpen, isImplied }: GateSectionProps
   const isOn = isImplied || binding.value != null;
   // It needs no switch: giving any of its fields turns it on, and emptying them all turns it off.
   const gate = { ...binding, type: { ...binding.type, nullable: false } };
+  function bindMain(key: string): Binding {
+    const field = bindField(gate, key)!;
+    // Only a gate that is implied chooses a corpus by itself, so no other may offer that.
+    const description = isImplied ? field.type.description : field.type.description?.replace(/ Automatic.*/, "");
+    return { ...field, type: { ...field.type, description } };
+  }
   const summary = (
     <>
       Gate
@@ -42,7 +48,7 @@ export function GateSection({ binding, startsOpen, isImplied }: GateSectionProps
       <FieldNotes errors={useErrorsAt("gate")} />
       <div className="fields">
         {Object.entries(MAIN_LABELS).map(([key, label]) => (
-          <AnyField key={key} binding={bindField(gate, key)!} label={label} />
+          <AnyField key={key} binding={bindMain(key)} label={label} />
         ))}
       </div>
       <FormContext value={{ errors, shownElsewhere: MAIN_PATHS }}>

@@ -99,6 +99,12 @@ export function TranslatePage() {
             {signature.languageField}
             <GlossaryChoice value={request.glossary ?? ""} onChange={(glossary) => setParams({ glossary })} />
             <MemoryChoice value={request.memory ?? ""} onChange={(memory) => setParams({ memory })} />
+            <FurtherText
+              name="context"
+              label="Context"
+              hint="The sentence before, or the context of an entry."
+              inputs={inputs}
+            />
           </div>
           <SourceText
             source={input}
@@ -114,12 +120,6 @@ export function TranslatePage() {
               inputs={inputs}
             />
           ))}
-          <FurtherText
-            name="context"
-            label="Context"
-            hint="Optional, and not translated: the sentence before, or a key that chooses among a memory's entries."
-            inputs={inputs}
-          />
           <div className="row wide">
             <RadioGroup
               label="Format"

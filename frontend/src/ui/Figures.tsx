@@ -14,6 +14,7 @@ const STATE_TONES: Record<string, Tone> = {
   ready: "good",
   queued: "warn",
   stopping: "warn",
+  deleting: "warn",
   failed: "bad",
   lost: "bad",
 };
