@@ -28,15 +28,16 @@ from tolmach.ml.inference.translator import batch_by_length
 from tolmach.ml.nn.mapping import log_probabilities
 from tolmach.ml.nn.network import AutoregressiveNetwork, Decoding
 
-# Chosen on development data, as docs/reference/translation.md describes. A distance is 1 minus a cosine.
+# Chosen on development data, as docs/reference/matching.md describes. A distance is 1 minus a cosine.
 NUM_NEIGHBOURS = 4
 TEMPERATURE = 0.03
-REACH = 0.9  # the distance at which a neighbour no longer counts
+REACH = 0.85  # the distance at which a neighbour no longer counts
 LOGIT_COST = 0.05  # the distance that is added for each unit by which a token's logit is lower here than at its key
 MAX_WEIGHT = 0.95  # of the neighbours together, so that the model can always write what they lack
 
 _CACHE_BYTES = 64 * 10**6
 _BATCH_TOKENS = 2000  # of both sides
+_PRIOR_KEYS = 16  # the network's own mean counts as so many keys in a datastore's, which may have very few
 _OUT_OF_REACH = 10.0
 _PROBE_LENGTH, _PROBE_TOKENS = 12, 768
 
@@ -46,7 +47,7 @@ _PairIds = tuple[TokenIds, TokenIds]
 class PairKeys(NamedTuple):
     """What the model makes of one pair, at each token of its target."""
 
-    keys: Tensor  # [target, width], of length 1
+    keys: Tensor  # [target, width]
     logits: Tensor  # [target], of the token that follows
 
 
@@ -65,8 +66,8 @@ class KeyEncoder:
         return int(self._cache.currsize)
 
     def as_keys(self, states: Tensor) -> Tensor:
-        """Return the decoder's states, [..., width], as vectors whose products are their cosines."""
-        return nn.functional.normalize(states.float() - self._mean_state, dim=-1)
+        """Return the decoder's states, [..., width], without what all of this network's states have in common."""
+        return states.float() - self._mean_state
 
     def encode(self, pairs: Sequence[GuidingPair]) -> dict[_PairIds, PairKeys]:
         """Return the keys of each pair, by its source and its target."""
@@ -123,7 +124,10 @@ class Datastores:
             logits.append(torch.cat([no_logits, *(pair.logits for pair in stored)]))
             values.append(torch.tensor([token for pair in pairs for token in pair.values], dtype=torch.long))
         self._encoder = encoder
-        self._keys = _padded(keys).float()  # [sentences, keys, width]
+        padded_keys = _padded(keys).float()  # [sentences, keys, width]
+        counts = torch.tensor([len(sentence_keys) + _PRIOR_KEYS for sentence_keys in keys], device=no_keys.device)
+        self._means = padded_keys.sum(1, keepdim=True) / counts[:, None, None]  # [sentences, 1, width]
+        self._keys = nn.functional.normalize(padded_keys.sub_(self._means), dim=2)
         self._logits = _padded(logits)[:, None]  # [sentences, 1, keys]
         self._values = _padded(values).to(no_keys.device)[:, None]  # [sentences, 1, keys]; PAD where there is none
 
@@ -133,7 +137,8 @@ class Datastores:
         The states are [sentences, beams, width], and the logits are [sentences, beams, vocabulary].
         """
         values = self._values.expand(-1, states.size(1), -1)  # [sentences, beams, keys]
-        distances = 1 - self._encoder.as_keys(states) @ self._keys.mT
+        queries = nn.functional.normalize(self._encoder.as_keys(states) - self._means, dim=2)
+        distances = 1 - queries @ self._keys.mT
         distances += LOGIT_COST * (self._logits - logits.gather(2, values)).clamp(min=0)
         distances = distances.masked_fill_(values == PAD, _OUT_OF_REACH).clamp_(max=_OUT_OF_REACH)
         distances, nearest = distances.topk(min(NUM_NEIGHBOURS, distances.size(2)), largest=False)
@@ -143,7 +148,7 @@ class Datastores:
         """Keep only these sentences."""
         if len(sentences) < len(self._keys):
             self._keys, self._logits = self._keys[sentences], self._logits[sentences]
-            self._values = self._values[sentences]
+            self._values, self._means = self._values[sentences], self._means[sentences]
 
 
 class SteeredDecoding:

@@ -26,9 +26,9 @@ from tolmach.ml.translation.sentences.segmentation import split_sentences
 from tolmach.ml.translation.sentences.source_sentence import SourceSentence
 
 MIN_SHOWN_SIMILARITY, MAX_SHOWN = 0.5, 5
-# Chosen on development data, as docs/reference/translation.md describes.
+# Chosen on development data, as docs/reference/matching.md describes.
 MAX_PAIRS = 8  # that steer one sentence's search
-MIN_COVERAGE = 0.4  # of a sentence's letters, by words that its pairs have. Below it, the memory is of no use.
+MIN_COVERAGE = 0.5  # of a sentence's letters, by words that its pairs have. Below it, the memory is of no use.
 _SIMILARITY_WEIGHT = 0.1  # in choosing a pair, beside the share of the sentence's n-grams that it has
 _COVERED_DISCOUNT = 0.25  # each time a chosen pair has an n-gram. A power of 2 makes sums exact in any order.
 

@@ -5,9 +5,10 @@ fits the weights on development data. A text's estimate is the mean of its parts
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.translation.preparation import PreparedPassage
 from tolmach.ml.translation.search.hypotheses import Sentence
@@ -23,28 +24,40 @@ class Evidence(NamedTuple):
     probability: float  # the geometric mean over its tokens
     similarity: float  # of the best match
     is_steered: float
-    copied_share: float  # of its words, that are the source's own
-    has_fault: float
-    shortness: float  # 1 over the number of the source's words
+    has_fault: float  # such as being left untranslated
+    shortfall: float  # the logarithm of how much shorter it is than its matches' translations would suggest
+    excess: float  # or how much longer
 
 
-WEIGHTS = Evidence(-2, 3, 1.5, -0.5, -1, -0.5, 0)
+WEIGHTS = Evidence(
+    constant=-2.3, probability=3.5, similarity=0.7, is_steered=0.2, has_fault=-0.6, shortfall=-1.8, excess=-0.7
+)
 
 
 def evidence_of(sentence: Sentence, options: SearchOptions) -> Evidence:
     """Return what is known about the sentence's best hypothesis."""
-    best = sentence.hypotheses[0]
-    source_words = {word.text.lower() for word in best.source.words}
-    words = [word.text.lower() for word in best.words if word.span is None and word.text.isalpha()]
+    best, pairs = sentence.hypotheses[0], sentence.pairs
+    length_error = 0.0
+    if pairs:  # which tell how long a translation into this language is
+        tokenizer = best.source.placeholders.tokenizer
+        expected = _length_ratio([(pair.source, pair.target) for pair in pairs], tokenizer)
+        length_error = math.log(_length_ratio([(best.source.ids, best.token_hypothesis.ids)], tokenizer) / expected)
     return Evidence(
         constant=1,
         probability=options.confidence([best.token_hypothesis]),
-        similarity=sentence.pairs[0].similarity if sentence.pairs else 0,
-        is_steered=bool(sentence.pairs),
-        copied_share=sum(word in source_words for word in words) / len(words) if words else 1,
+        similarity=pairs[0].similarity if pairs else 0,
+        is_steered=bool(pairs),
         has_fault=bool(best.faults or best.dropped_spans),
-        shortness=1 / len(best.source.words),
+        shortfall=max(-length_error, 0),
+        excess=max(length_error, 0),
     )
+
+
+def _length_ratio(pairs: Sequence[tuple[Sequence[int], Sequence[int]]], tokenizer: Tokenizer) -> float:
+    """Return the characters of these targets for each character of their sources."""
+    source_pieces, target_pieces, start = tokenizer.pieces, tokenizer.target_pieces, tokenizer.prefix_length
+    source_length = sum(len(source_pieces[token]) for source, _ in pairs for token in source[start:])
+    return sum(len(target_pieces[token]) for _, target in pairs for token in target) / source_length
 
 
 def estimate_quality(evidence: Evidence, weights: Evidence = WEIGHTS) -> float:

@@ -1,6 +1,7 @@
 """Translating, scoring and mapping attention over HTTP."""
 
 import json
+import math
 import threading
 import time
 from collections import Counter
@@ -36,7 +37,7 @@ def test_n_best_and_blank_texts(service):
     assert len(scores) == 3
     assert scores == sorted(scores, reverse=True)
     empty = {"alternatives": [], "warnings": [], "warning_details": [], "alignments": None}
-    assert blank == {"text": "", "score": 0, "confidence": 1, **empty}
+    assert blank == {"text": "", "score": 0, "confidence": 1, "origin": "model", "matches": [], **empty}
 
 
 def test_a_paragraph_and_a_line_of_2000_tokens_come_back_whole(service):
@@ -63,7 +64,7 @@ def test_a_given_pair_scores_as_its_translation_does(service):
     (translation,) = service.client.translate("toy", SENTENCE)["translations"]
     right, wrong = service.client.score("toy", [(SENTENCE, translation["text"]), (SENTENCE, "The cat.")])["scores"]
     assert (right["score"], right["confidence"]) == pytest.approx(
-        (translation["score"], translation["confidence"]), abs=0.05
+        (translation["score"], math.exp(translation["score"])), abs=0.05
     )
     assert wrong["log_probability"] < right["log_probability"] - 5
 

@@ -1,7 +1,5 @@
 """Which of its hypotheses a model's answer is, and what is said about it."""
 
-import math
-
 import pytest
 
 from tests.ml.translation.models import KeepsCase, Scripted, tokenizer
@@ -23,14 +21,14 @@ def test_a_faulty_hypothesis_gives_way_to_a_faultless_one_or_gets_a_warning(warn
     assert [detail.code for detail in only.warning_details] == [warning]
 
 
-def test_alternatives_are_distinct_and_confidence_is_the_mean_probability():
+def test_alternatives_are_distinct_and_the_score_is_the_best_ones():
     (translation,) = Scripted(lambda _: ["a dog", "a dog", "one dog", "the dog"])("Hund", n_best=3)
     assert [translation.text, *(alternative.text for alternative in translation.alternatives)] == [
         "a dog",
         "one dog",
         "the dog",
     ]
-    assert translation.confidence == pytest.approx(math.exp(-0.1))
+    assert translation.score == pytest.approx(-0.1)
 
 
 def test_alignments_give_the_places_of_words_in_both_texts():
