@@ -23,6 +23,7 @@ from tolmach.api.translation.service import TranslationService
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.folders import sync
 from tolmach.ml.translation.documents.document import DocumentWarning, UnitTranslation, batch_units, translate_units
+from tolmach.ml.translation.documents.edits import breaking_matches
 from tolmach.ml.translation.documents.formats import open_document
 from tolmach.store import documents, tenancy, trash
 from tolmach.store.errors import Refusal
@@ -161,6 +162,12 @@ class DocumentQueue:
             attempt.caller.begin_part(characters_done, characters, task.characters)
             translations += translate_units(batch, options, languages, translate, memory)
             characters_done += characters
+
+        breaking = list(breaking_matches(document, units, translations, languages))
+        indexes = iter(breaking)
+        for batch in batch_units([units[index] for index in breaking]):
+            for translation in translate_units(batch, options, languages, translate.without_memory):
+                translations[next(indexes)] = translation
 
         content, warnings = document.write(translations, languages)
         files.result.write_bytes(content)

@@ -33,6 +33,13 @@ class DocumentTranslator:
 
     def __call__(self, texts: list[str], syntaxes: list[MessageSyntax]) -> list[Translation]:
         """Return a translation for each text."""
+        return self._translate(texts, syntaxes, self._memory)
+
+    def without_memory(self, texts: list[str], syntaxes: list[MessageSyntax]) -> list[Translation]:
+        """Return the model's own translation for each text."""
+        return self._translate(texts, syntaxes, None)
+
+    def _translate(self, texts: list[str], syntaxes: list[MessageSyntax], memory: Memory | None) -> list[Translation]:
         # It is selected again, so that its checkpoint counts as in service for as long as the document takes.
         selection = self._service.select(None, self._choice)
         pipeline = self._service.pipeline(selection, self._options, self._caller)
@@ -41,7 +48,7 @@ class DocumentTranslator:
             direction = selection.glossary._replace(source_language=source, target_language=target)
             selection = replace(selection, glossary=direction)
         glossary = self._service.glossary(selection)
-        return pipeline.translate(texts, self._options, glossary, syntaxes=syntaxes, memory=self._memory)
+        return pipeline.translate(texts, self._options, glossary, syntaxes=syntaxes, memory=memory)
 
 
 def options_of(task: DocumentTask) -> TextOptions:

@@ -147,10 +147,11 @@ class Review:
                 )
             except (InputError, Refusal, UnloadableCheckpoint) as error:
                 self._notes.append(f"The segments that are like it have not been translated again. {error}")
-        # The pipeline has made a message's translation for that very message. The others were made for other places.
-        to_check = [*affected.copies, *(segment for segment in translated if segment.is_block)]
-        fitting = [new for new in to_check if revision.fits(unreviewed[new.number], new, options, languages)]
-        revised = [*fitting, *(segment for segment in translated if not segment.is_block)]
+        revised = [
+            new
+            for new in affected.copies + translated
+            if revision.fits(unreviewed[new.number], new, options, languages)
+        ]
         return [new for new in revised if columns_of(new) != columns_of(unreviewed[new.number])]
 
     def _memory(self, task: DocumentTask, unwritten: Sequence[Segment]) -> Memory:

@@ -121,7 +121,7 @@ function Editor({ task, segment, edits, onCommand }: SegmentRowProps) {
           <ul className="terms" aria-label="Terms of the glossary">
             {terms.map(([term, translation], n) => (
               <li key={n}>
-                <bdi>{term}</bdi> → <bdi>{translation}</bdi>
+                <Badge tone="info">Term</Badge> <bdi>{term}</bdi> → <bdi>{translation}</bdi>
               </li>
             ))}
           </ul>

@@ -14,8 +14,9 @@ import regex
 from tolmach.ml.core.errors import InputError
 from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.memory import MAX_ENTRY_CHARACTERS
+from tolmach.ml.translation.documents.document import TranslatableDocument, TranslationUnit, UnitTranslation
 from tolmach.ml.translation.documents.po_plurals import may_stand_for
-from tolmach.ml.translation.documents.segments import Segment
+from tolmach.ml.translation.documents.segments import Segment, blank_message
 from tolmach.ml.translation.documents.xliff_inline import inline_codes, is_well_nested, without_tags
 from tolmach.ml.translation.markup.attributes import ATTRIBUTE, names_with_text, read_attributes
 from tolmach.ml.translation.markup.formats import parse_markup
@@ -84,6 +85,27 @@ def checked_target(
         if not force:
             raise DoubtfulEditError(f"{error} If it is right as it is, accept it with 'force'.") from None
     return target
+
+
+def breaking_matches(
+    document: TranslatableDocument,
+    units: Sequence[TranslationUnit],
+    translations: Sequence[UnitTranslation],
+    languages: LanguagePair,
+) -> Iterator[int]:
+    """Yield the index of each message whose exact match would break the file, as one that lacks an argument would.
+
+    A memory takes any entry, and knows nothing of the formats of the messages that it is asked for.
+    """
+    for index, (unit, translation) in enumerate(zip(units, translations, strict=True)):
+        if document.has_messages and translation.provenance.origin == "memory":
+            message = blank_message(type(document), unit, 1, 1)
+            try:
+                checked_target(
+                    message, message.spelling.shown(translation.text), document.options, languages, force=True
+                )
+            except InputError:
+                yield index
 
 
 def _laid_out_like(segment: Segment, target: str) -> str:

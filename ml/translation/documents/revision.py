@@ -98,7 +98,12 @@ def translate_again(
 
 
 def fits(old: Segment, new: Segment, options: TextOptions, languages: LanguagePair) -> bool:
-    """Return whether a new translation can stand in the old one's place, though it was made for another."""
+    """Return whether a new translation can stand in the old one's place.
+
+    The model's translation of a message always can. That of a block, or one from a memory, was made for another place.
+    """
+    if new.provenance.origin == "model" and not new.is_block:
+        return True
     try:
         return checked_target(old, new.target, options, languages, force=True) == new.target
     except InputError:

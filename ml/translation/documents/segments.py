@@ -149,6 +149,22 @@ def segments_of(
             yield block
 
 
+def blank_message(kind: type[TranslatableDocument], unit: TranslationUnit, number: int, first_form: int) -> Segment:
+    """Return the segment for a unit of a PO or XLIFF file, as yet without a translation."""
+    source = TagSpelling(unit.text).source if kind.has_inline_codes else unit.text
+    placement = Placement(
+        unit=number - 1,
+        flat_source=None if source == unit.text else unit.text,
+        formats=unit.syntax.formats,
+        accelerator=unit.syntax.accelerator,
+        from_program=unit.syntax.from_program,
+        count=unit.syntax.count,
+        plural=unit.plural,
+    )
+    unit_id = unit.id and unit.id[:_MAX_ID_CHARACTERS]
+    return Segment(number, first_form, unit.line, unit_id, unit.syntax.context, source, "", placement, Provenance())
+
+
 def write_revised(
     document: TranslatableDocument, languages: LanguagePair, first_texts: Sequence[str], segments: Iterable[Segment]
 ) -> bytes:
@@ -185,18 +201,7 @@ def _messages(
         previous = units[index - 1]
         if not (index and unit.plural and (previous.line, previous.id) == (unit.line, unit.id)):
             first_form = index + 1
-        source, syntax = TagSpelling(unit.text).source if document.has_inline_codes else unit.text, unit.syntax
-        placement = Placement(
-            unit=index,
-            flat_source=None if source == unit.text else unit.text,
-            formats=syntax.formats,
-            accelerator=syntax.accelerator,
-            from_program=syntax.from_program,
-            count=syntax.count,
-            plural=unit.plural,
-        )
-        unit_id = unit.id and unit.id[:_MAX_ID_CHARACTERS]
-        blank = Segment(index + 1, first_form, unit.line, unit_id, syntax.context, source, "", placement, Provenance())
+        blank = blank_message(type(document), unit, index + 1, first_form)
         segment = blank.with_translation(document.usable(unit.text, translation))
         assert segment
         yield segment

@@ -128,6 +128,20 @@ def test_a_key_that_may_only_translate_changes_its_file_and_suggests_free_of_cha
     sender.delete(path)
 
 
+@only_on("sqlite")
+def test_the_pairs_default_is_used_but_not_its_match_that_would_break_the_file(service, memory):
+    service.http.post(f"/memories/{memory}/entries", json={"entries": [{"source": "Die Katze %s", "target": "Cat %d"}]})
+    service.client.set_default_memory(memory)
+    content = "".join(f'#, c-format\nmsgid "{source} %s"\nmsgstr ""\n\n' for source in ("Der Hund", "Die Katze"))
+    path = sent(service.http, content=content)
+    assert [each["origin"] for each in service.client.segments(path.rpartition("/")[2], order="file")] == [
+        "memory",
+        "model",
+    ]
+    assert msgfmt_errors(service.http.get(f"{path}/result").content) == ""
+    service.http.delete(path)
+
+
 @only_on("postgres")
 def test_a_page_without_a_memory_is_reviewed_by_its_blocks(service):
     path = sent(service.http, "a.html", f'<p>{SOURCE}</p>\n<hr title="{SOURCE}">\n<p>{SOURCE}</p>', memory="none")
