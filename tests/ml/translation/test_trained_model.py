@@ -44,6 +44,17 @@ def test_tags_and_terms_are_put_in_by_a_real_models_attention(translator):
     assert translation["text"].count("hound") == 1
 
 
+@pytest.mark.parametrize(
+    ("glossary", "expected"),
+    [
+        ({"Hund": "mutt"}, "Today the small mutt sees the old cat."),
+        ({"Hund": "hound", "Katze": "tabby"}, "Today the small hound sees the old tabby."),
+    ],
+)
+def test_terms_that_the_model_has_never_written_land_in_their_places(translator, glossary, expected):
+    assert translator.translate(SENTENCE, glossary=glossary)[0]["text"] == expected
+
+
 def test_a_sentence_is_the_same_alone_and_among_others(translator, phrasebook):
     sources = [f"{line} %s" if n % 3 == 0 else line for n, line in enumerate(toys.lines(phrasebook["test"][0])[:60])]
     for options in ({}, {"temperature": 1.2, "seed": 5}):
@@ -70,6 +81,8 @@ def test_draws_follow_the_seed_and_the_models_probabilities(translator, folder):
     for narrow in ({"top_k": 1, "temperature": 9}, {"top_p": 0.01}, {"temperature": 0.01}):
         assert translator.translate(SENTENCE, n_best=8, **narrow)[0] | {"score": 0, "confidence": 0} == {
             **dict.fromkeys(["score", "confidence"], 0),
+            "origin": "model",
+            "matches": [],
             **{"text": best, "alternatives": [], "warnings": [], "warning_details": [], "alignments": None},
         }
 
