@@ -223,9 +223,11 @@ def _check_terms(hypothesis: CheckedHypothesis, output: str, language: str) -> N
         unplaced = [term for term in terms if term.start not in placed]
         written = len(find_translation(target, output, language))
         hypothesis.missing_terms += unplaced[written:]
+        if source.forced_terms.isdisjoint(terms):
+            continue
         other_targets = (term.target for term in source.terms if term.target != target)
         within_others = sum(len(find_translation(target, other_target, language)) for other_target in other_targets)
-        if written > len(unplaced) + within_others and not source.forced_terms.isdisjoint(terms):
+        if written > len(unplaced) + within_others:
             hypothesis.misplaces_term = True
     hypothesis.faults += [
         TranslationFault("term_missing", term.start, term.end, term.source) for term in hypothesis.missing_terms
