@@ -164,7 +164,9 @@ def mark_trados_segment(definition: Element, marking: Marking) -> None:
     """Mark a translation in Trados's definition of its segment."""
     for attribute in ("percent", "text-match"):  # of a match that it no longer has
         definition.attrib.pop(attribute, "")
-    definition.attrib.update(_TRADOS_MARKS[marking] | {"origin-system": "Tolmach"})
+    for attribute, value in _TRADOS_MARKS[marking].items():
+        definition.set(attribute, value)
+    definition.set("origin-system", "Tolmach")
 
 
 def mark_segment(segment: Element, marking: Marking) -> None:
