@@ -15,6 +15,7 @@ from tolmach.ml.core.matching import similarity
 from tolmach.ml.core.memory import Entry
 from tolmach.ml.inference.guides import GuidingPair, TokenIds
 from tolmach.ml.translation.markup.text import parse_text
+from tolmach.ml.translation.memory.negation import count_negations
 from tolmach.ml.translation.options import MessageSyntax
 from tolmach.ml.translation.passages import OBJECT_CHAR, Passage, TextRun
 from tolmach.ml.translation.preparation import TextPreparer
@@ -29,6 +30,7 @@ MIN_SHOWN_SIMILARITY, MAX_SHOWN = 0.5, 5
 # Chosen on development data, as docs/reference/matching.md describes.
 MAX_PAIRS = 8  # that steer one sentence's search
 MIN_COVERAGE = 0.5  # of a sentence's letters, by words that its pairs have. Below it, the memory is of no use.
+MAX_OPPOSITE_SIMILARITY = 0.5  # of a pair with other negations. Below it, a pair lends only words, and no meaning.
 _SIMILARITY_WEIGHT = 0.1  # in choosing a pair, beside the share of the sentence's n-grams that it has
 _COVERED_DISCOUNT = 0.25  # each time a chosen pair has an n-gram. A power of 2 makes sums exact in any order.
 
@@ -42,6 +44,7 @@ class SentencePair(NamedTuple):
     """A sentence of an entry with its translation, as the model reads and writes them."""
 
     words: tuple[str, ...]  # of the source, by which it is compared
+    num_negations: int
     source: TokenIds
     target: TokenIds
     copied: tuple[tuple[str, TokenIds], ...]  # the names and numbers that both sides have, with their tokens
@@ -94,7 +97,7 @@ def choose_entries(words: Sequence[str], ranked: Sequence[RankedEntry]) -> list[
 
     There are none if they would have too little of the sentence, which then stays on the fast engine.
     """
-    worth = dict.fromkeys(_ngrams(words), 1.0)
+    worth: dict[object, float] = dict.fromkeys(_ngrams(words), 1.0)
     # Of several entries for one source, the first is the newest.
     distinct = {candidate.entry.source: candidate for candidate in reversed(ranked)}
     candidates = [
@@ -129,14 +132,21 @@ class EntryReader:
     preparer: TextPreparer  # for plain text, and without a glossary
     cache: PairCache
 
+    @property
+    def _language(self) -> str:
+        return self.preparer.reader.language
+
     def guiding_pairs(self, source: SourceSentence, entries: Sequence[Entry]) -> tuple[GuidingPair, ...]:
         """Return of each entry the pair that is most like the sentence, the most similar first."""
         words = _comparable_words(source)
+        num_negations = count_negations(words, self._language)
         guiding = []
         for entry in entries:
             scored = [(similarity(words, pair.words), pair) for pair in self.cache.get(entry, self._read)]
-            if scored:
-                pair_similarity, pair = max(scored, key=lambda scored_pair: scored_pair[0])
+            if not scored:
+                continue
+            pair_similarity, pair = max(scored, key=lambda scored_pair: scored_pair[0])
+            if pair.num_negations == num_negations or pair_similarity < MAX_OPPOSITE_SIMILARITY:
                 foreign_ids = {token for word, ids in pair.copied if word not in words for token in ids}
                 guiding.append(GuidingPair(pair.source, pair.target, pair_similarity, frozenset(foreign_ids)))
         return tuple(sorted(guiding, key=lambda pair: -pair.similarity))
@@ -185,7 +195,10 @@ class EntryReader:
             if word.span is None and word.text in target_words and _is_name_or_number(word.text)
         }
         target_ids = tuple(placeholders.encode_target(spelt))
-        return SentencePair(_comparable_words(source), tuple(source.ids), target_ids, tuple(copied.items()))
+        words = _comparable_words(source)
+        return SentencePair(
+            words, count_negations(words, self._language), tuple(source.ids), target_ids, tuple(copied.items())
+        )
 
 
 def _comparable_words(source: SourceSentence) -> tuple[str, ...]:

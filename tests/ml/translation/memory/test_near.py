@@ -77,3 +77,17 @@ def test_a_model_that_has_learned_hints_reads_its_match_and_the_sentence_before(
     assert "Mach auf." not in model.read[0]
     assert "Hello there." in model.read[1]
     assert "Mach auf." in model.read[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "source", "steers"),
+    [
+        ("the branch is not merged", "the branch is merged", False),
+        ("the branch is merged", "the branch isn't merged", False),
+        ("no branch is not merged", "the branch is not merged", False),
+        ("the branch isn't merged", "the branch is not merged", True),
+    ],
+)
+def test_a_close_match_of_the_opposite_meaning_is_shown_but_does_not_steer(text, source, steers):
+    assert bool(pairs_for(text, {source: "x"})) == steers
+    assert shouting()(text, memory={source: "x"})[0].matches[0].source == source
