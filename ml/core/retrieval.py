@@ -61,7 +61,7 @@ class _Effort(NamedTuple):
 
     @classmethod
     def for_size(cls, size: int) -> "_Effort":
-        postings = min(max(500, 3 * math.sqrt(size)), 4000)
+        postings = min(max(500, 2 * math.sqrt(size)), 4000)
         probe = max(200, postings / 4)
         return cls(postings, probe, round(2 * probe), max(CANDIDATES, round(postings / 16)))
 
