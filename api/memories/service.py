@@ -30,6 +30,7 @@ from tolmach.store.auth import audit, idempotency, keys
 from tolmach.store.errors import Forbidden, NotFound
 from tolmach.store.installation import Store
 from tolmach.store.memories import entries, imports, memories, reviews, suggestions
+from tolmach.store.memories.reviews import Review
 from tolmach.store.projects import storage
 from tolmach.store.sql import locks
 from tolmach.store.sql.database import now
@@ -88,9 +89,8 @@ def write_entries(store: Store, key: Key, name: str, new_entries: Sequence[Revie
     storage.require_room(store, sum(SignedEntry(*new.entry).num_bytes for new in new_entries))
     with _changing(store, key, name, "memory.write") as (db, memory):
         written = entries.put(db, memory, (new.entry for new in new_entries), key)
-        for new in new_entries:
-            if new.proposed is not None:
-                reviews.record(db, memory, new.proposed, new.target, new.origin)
+        reviewed = [Review(new.proposed, new.target, new.origin) for new in new_entries if new.proposed is not None]
+        reviews.record_all(db, memory, reviewed)
         return WrittenEntries(written=written, size=memory.size)
 
 

@@ -1,8 +1,9 @@
 """How much reviewers have had to edit the translations that went into a memory, day by day. No text is kept."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import regex
 from rapidfuzz.distance import Levenshtein
@@ -17,23 +18,39 @@ from tolmach.store.tables import ReviewTally, TranslationMemory
 _WORD = regex.compile(r"(?V1)[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]+|\S\p{M}*")
 
 
+class Review(NamedTuple):
+    """One translation as it was proposed, and as a reviewer has accepted it."""
+
+    proposed: str
+    accepted: str
+    origin: Literal["memory", "model"]
+
+
 def record(
     db: Session, memory: TranslationMemory, proposed: str, accepted: str, origin: Literal["memory", "model"]
 ) -> None:
     """Count one reviewed segment towards today, with the edits between the translation proposed and that accepted."""
-    proposed_words, accepted_words = _WORD.findall(proposed), _WORD.findall(accepted)
-    entries.lock(db, memory)
-    identity = {"memory_id": memory.id, "day": now(db).astimezone(UTC).date().isoformat(), "origin": origin}
-    insert_if_absent(db, ReviewTally, **identity, segments=0, unchanged=0, edits=0, words=0)
-    counting = update(ReviewTally).filter_by(**identity)
-    db.execute(
-        counting.values(
-            segments=ReviewTally.segments + 1,
-            unchanged=ReviewTally.unchanged + int(proposed == accepted),
-            edits=ReviewTally.edits + Levenshtein.distance(proposed_words, accepted_words),
-            words=ReviewTally.words + max(len(proposed_words), len(accepted_words)),
+    record_all(db, memory, [Review(proposed, accepted, origin)])
+
+
+def record_all(db: Session, memory: TranslationMemory, reviews: Iterable[Review]) -> None:
+    """Count any number of reviewed segments towards today, with a few statements for each origin."""
+    counts_by_origin = defaultdict[str, Counter[str]](Counter)
+    for proposed, accepted, origin in reviews:
+        proposed_words, accepted_words = _WORD.findall(proposed), _WORD.findall(accepted)
+        counts_by_origin[origin].update(
+            segments=1,
+            unchanged=int(proposed == accepted),
+            edits=Levenshtein.distance(proposed_words, accepted_words),
+            words=max(len(proposed_words), len(accepted_words)),
         )
-    )
+    for counted_origin, counts in counts_by_origin.items():
+        entries.lock(db, memory)
+        day = now(db).astimezone(UTC).date().isoformat()
+        identity = {"memory_id": memory.id, "day": day, "origin": counted_origin}
+        insert_if_absent(db, ReviewTally, **identity, **dict.fromkeys(counts, 0))
+        sums = {column: getattr(ReviewTally, column) + count for column, count in counts.items()}
+        db.execute(update(ReviewTally).filter_by(**identity).values(sums))
 
 
 def tallies(db: Session, memory: TranslationMemory, since: date) -> Sequence[ReviewTally]:

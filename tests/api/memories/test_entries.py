@@ -1,6 +1,7 @@
 """Writing, searching and exporting entries, suggestions, and the statistics of editing."""
 
 import pytest
+from sqlalchemy import event
 
 from tests.api.memories.conftest import DE_EN
 from tests.api.problems import refusal
@@ -140,6 +141,25 @@ def test_the_statistics_count_the_words_that_reviewers_have_edited(api):
     api.client.add_entries("shop", reviewed)
     (day,) = api.client.editing("shop")
     assert day | {"day": ""} == {"day": "", "segments": 2, "from_memory": 1, "unchanged_share": 0.5, "edit_rate": 2 / 8}
+
+
+def test_many_reviewed_entries_are_counted_with_one_update_for_each_origin(api):
+    api.add_memory("shop")
+    reviewed = [
+        {"source": f"Zeile {number}", "proposed": "A row", "target": "A line", "origin": origin}
+        for number, origin in enumerate(["model", "memory", "model"] * 20)
+    ]
+    statements = []
+
+    def note(_connection, _cursor, statement, *_):
+        statements.append(statement)
+
+    event.listen(api.store.database.engine, "before_cursor_execute", note)
+    api.client.add_entries("shop", reviewed)
+    event.remove(api.store.database.engine, "before_cursor_execute", note)
+    assert sum(statement.startswith("UPDATE review_tallies") for statement in statements) == 2
+    (day,) = api.client.editing("shop")
+    assert day | {"day": ""} == {"day": "", "segments": 60, "from_memory": 20, "unchanged_share": 0, "edit_rate": 0.5}
 
 
 def test_every_change_is_news_for_the_dashboard(api):
