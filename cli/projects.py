@@ -56,11 +56,11 @@ def limit(
 def delete(
     name: str, yes: Annotated[bool, typer.Option("--yes", help="Do not ask for the name again.")] = False
 ) -> None:
-    """Delete a project with all its corpora, jobs, models, glossaries, documents, keys and members, for good."""
+    """Delete a project for good with its corpora, jobs, models, memories, glossaries, documents, keys and members."""
     client = Client()
     if not yes:
         size = format_size(client.project(name)["usage"]["storage_bytes"])
-        tell(f"This deletes {name} with all its corpora, jobs, models and keys ({size}). It cannot be undone.")
+        tell(f"This deletes {name} for good with its corpora, jobs, models and keys ({size}). It cannot be undone.")
         try:
             answer = typer.prompt("Type the project's name to go on", default="", show_default=False, err=True)
         except typer.Abort:

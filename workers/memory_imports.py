@@ -17,6 +17,7 @@ from tolmach.ml.core.memory_entries import SignedEntry, SourcedEntry
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.corpora.memories import MemorySources, corpus_in_direction
 from tolmach.ml.data.corpora.options import ReadingOptions
+from tolmach.ml.data.corpora.report import ImportReport
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.store import corpora, files, tenancy
 from tolmach.store.errors import Refusal
@@ -67,7 +68,7 @@ def _carry_out(store: Store, row: MemoryImport, shutting_down: threading.Event) 
         total, num_bytes = reading.result()
         if not row.written:
             storage.require_room(store, num_bytes)
-        progress = {"total": total, "report": sources.report.model_dump()}
+        report = ImportReport.model_validate(row.report) if row.written and row.report else sources.report
         written = row.written
         remaining = _unspool(spool, start=written)
         while batch := list(islice(remaining, BATCH_ENTRIES)):
@@ -78,12 +79,13 @@ def _carry_out(store: Store, row: MemoryImport, shutting_down: threading.Event) 
                     imports.LEASES.release(db, row)
                     return
                 written += len(batch)
-                if not imports.LEASES.renew(db, row, lease_seconds, written=written, **progress):
+                if not imports.LEASES.renew(db, row, lease_seconds, written=written, total=total):
                     return  # the memory has been deleted, or another worker has the import
-                imports.write(db, row, batch)
+                report.skip(imports.OUTDATED, count=imports.write(db, row, batch))
+                imports.LEASES.renew(db, row, lease_seconds, report=report.model_dump())
             memories.let_others_write(store)
     with store.transaction() as db:
-        imports.LEASES.renew(db, row, lease_seconds, **progress)
+        imports.LEASES.renew(db, row, lease_seconds, total=total, report=report.model_dump())
     with store.transaction() as db:
         imports.finish(db, row)
 

@@ -1,7 +1,7 @@
 """Creating a memory and filling it. A small import is done within its request, and a large one by a worker."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from sqlalchemy.orm import Session
@@ -14,6 +14,7 @@ from tolmach.ml.core.language_pair import LanguagePair
 from tolmach.ml.core.memory_entries import SourcedEntry
 from tolmach.ml.data.corpora.corpus import Corpus
 from tolmach.ml.data.corpora.memories import MemorySources, corpus_in_direction
+from tolmach.ml.data.corpora.report import ImportReport
 from tolmach.ml.data.files.input_file import FileLimits, InputFile
 from tolmach.ml.data.files.lines import TextFile
 from tolmach.store import corpora, files
@@ -24,7 +25,7 @@ from tolmach.store.memories import entries, imports, memories
 from tolmach.store.projects import storage
 from tolmach.store.sql import locks
 from tolmach.store.sql.database import now
-from tolmach.store.tables import JsonObject, Key, MemoryImport, TranslationMemory
+from tolmach.store.tables import Key, MemoryImport, TranslationMemory
 
 MAX_SMALL_BYTES = 2_000_000  # of the sources of an import that is done within its request, unpacked
 _MAX_SMALL_MEMBERS = 30  # of a zip archive or a workbook
@@ -36,7 +37,7 @@ class _Reading:
 
     corpus_ids: list[str]
     entries: list[SourcedEntry] | None = None
-    report: JsonObject | None = None
+    report: ImportReport = field(default_factory=ImportReport)
 
 
 def create(store: Store, key: Key, new_memory: NewMemory) -> MemoryView:
@@ -99,9 +100,9 @@ def _import(
         options = sources.options.model_dump(exclude_none=True) if sources.options else {}
         row = imports.create(db, memory, key, corpus_rows, uploads, options)
         if reading.entries is not None:
-            imports.write(db, row, reading.entries)
+            reading.report.skip(imports.OUTDATED, count=imports.write(db, row, reading.entries))
             row.total = row.written = len(reading.entries)
-            row.state, row.report, row.finished_at = "done", reading.report, now(db)
+            row.state, row.report, row.finished_at = "done", reading.report.model_dump(), now(db)
             memory.state = "ready"
         elif is_new or memory.state == "failed":
             memory.state = "importing"
@@ -137,7 +138,7 @@ def _read(store: Store, sources: Sources, languages: LanguagePair) -> _Reading:
         raise Conflict("One of the corpora or files has been deleted this moment. Look at them again.") from None
     if len(first_entries) > MAX_ENTRIES:
         return _Reading(corpus_ids)
-    return _Reading(corpus_ids, first_entries, memory_sources.report.model_dump())
+    return _Reading(corpus_ids, first_entries, memory_sources.report)
 
 
 def _unpack_to_at_most(num_bytes: int, texts: list[TextFile], limits: FileLimits) -> bool:

@@ -9,7 +9,8 @@ from itertools import groupby
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session, aliased
 
-from tolmach.ml.core.memory_entries import SourcedEntry
+from tolmach.ml.core.memory_digests import Hasher
+from tolmach.ml.core.memory_entries import SignedEntry, SourcedEntry
 from tolmach.store import links
 from tolmach.store.errors import NotFound
 from tolmach.store.links import Blocked
@@ -17,8 +18,9 @@ from tolmach.store.memories import entries
 from tolmach.store.sql import locks
 from tolmach.store.sql.database import now
 from tolmach.store.sql.leases import Leases
-from tolmach.store.tables import Corpus, File, JsonObject, Key, MemoryImport, TranslationMemory
+from tolmach.store.tables import Corpus, File, JsonObject, Key, MemoryEntry, MemoryImport, TranslationMemory
 
+OUTDATED = "outdated"  # the cause under which a report counts what `write` returns
 UNFINISHED = MemoryImport.state == "importing"
 WAITING = UNFINISHED & MemoryImport.lease_expires_at.is_(None)  # for a worker to claim it
 LEASES = Leases(
@@ -75,11 +77,27 @@ def claim(db: Session, lease_seconds: float) -> MemoryImport | None:
     return LEASES.claim(db, available, lease_seconds, attempt=MemoryImport.attempt + 1)
 
 
-def write(db: Session, row: MemoryImport, batch: Sequence[SourcedEntry]) -> None:
-    """Put some of an import's entries into its memory. None replaces what has been written since it was asked for."""
+def write(db: Session, row: MemoryImport, batch: Sequence[SourcedEntry]) -> int:
+    """Put some of an import's entries into its memory. None replaces what has been written since it was asked for.
+
+    Return how many are outdated, which means that the memory has another translation that is newer or comes later.
+    """
     memory, author = db.get_one(TranslationMemory, row.memory_id), db.get_one(Key, row.key_id)
+    num_written = 0
     for corpus_id, group in groupby(batch, key=lambda sourced: sourced.corpus_id):
-        entries.put(db, memory, (sourced.entry for sourced in group), author, corpus_id, as_of=row.created_at)
+        new_entries = (sourced.entry for sourced in group)
+        num_written += entries.put(db, memory, new_entries, author, corpus_id, as_of=row.created_at)
+    return 0 if num_written == len(batch) else _count_outdated(db, memory, [sourced.entry for sourced in batch])
+
+
+def _count_outdated(db: Session, memory: TranslationMemory, given: Sequence[SignedEntry]) -> int:
+    """Return for how many of these entries the memory has another target."""
+    hasher = Hasher(memory.id)
+    identities = [hasher.digests(entry.source, entry.context).literal_in_context for entry in given]
+    # The digests are salted with the memory's id, so they need no condition on that.
+    stored = select(MemoryEntry.literal_in_context, MemoryEntry.target)
+    targets = dict(db.execute(stored.where(MemoryEntry.literal_in_context.in_(identities))).all())
+    return sum(targets[identity] != entry.target for identity, entry in zip(identities, given, strict=True))
 
 
 def finish(db: Session, row: MemoryImport, error: str | None = None) -> None:

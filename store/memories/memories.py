@@ -90,6 +90,7 @@ def begin_deletion(db: Session, memory: TranslationMemory) -> bool:
     file_ids = {file_id for files in imported_files for file_id in files}
     for table in (MemoryImport, MemorySuggestion, ReviewTally):  # a worker that imports stops at its next batch
         db.execute(delete(table).filter_by(memory_id=memory.id))
+    file_ids -= {file_id for files in db.scalars(select(MemoryImport.files)) for file_id in files}  # of other memories
     for file in deletion.unused_files(db, File.id.in_(file_ids)):
         deletion.delete_file(db, file)
     for key in db.scalars(select(Key)).all():

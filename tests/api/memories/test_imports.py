@@ -37,8 +37,8 @@ def before_batches(monkeypatch, *actions):
 
     def write_after_action(db, row, batch):
         next(remaining, lambda: None)()
-        write(db, row, batch)
         batches.append([sourced.entry.source for sourced in batch])
+        return write(db, row, batch)
 
     monkeypatch.setattr(imports, "write", write_after_action)
     return batches
@@ -81,9 +81,23 @@ def test_an_old_file_undoes_no_correction(api, tmp_path):
         ]
     ]
     (path := tmp_path / "old.tmx").write_text(f"<tmx><body>{''.join(units)}</body></tmx>")
-    assert api.client.fill_memory("shop", path)["state"] == "done"
+    done = api.client.fill_memory("shop", path)
+    assert (done["state"], done["report"]["skipped"]) == ("done", {"outdated": 2})
     api.client.add_entries("shop", {"So": "So"})
     assert api.pairs("shop") == {"Ja": "Yes", "Nein": "No", "So": "So"}
+
+
+@pytest.mark.usefixtures("in_background")
+def test_the_report_counts_outdated_pairs_over_all_attempts(api, monkeypatch):
+    api.add_memory("shop")
+    api.http.post("/memories/shop/imports", json={"files": [api.upload(PAIRS)]})
+    api.client.add_entries("shop", {"Zeile 0": "Row zero", "Zeile 1": "Line 1", "Zeile 4": "Row four"})
+    before_batches(monkeypatch, lambda: None, kill)
+    with pytest.raises(Killed):
+        api.run_import()
+    reap(api)
+    assert api.run_import()
+    assert api.client.memory("shop")["latest_import"]["report"]["skipped"] == {"outdated": 2}
 
 
 def test_what_unpacks_to_much_or_has_many_pairs_is_left_to_a_worker(api, monkeypatch):
@@ -166,6 +180,15 @@ def test_a_deleted_memory_leaves_no_text(api):
     api.client.delete_memory("shop")
     assert "narwhal" not in repr(api.installation.rows())
     assert not [key for key in api.installation.files() if file in key]
+
+
+def test_an_upload_goes_with_the_last_memory_that_has_used_it(api):
+    file = api.upload(PAIRS)
+    for name in ("first", "second"):
+        api.http.post("/memories", json={"name": name, "files": [file], **DE_EN})
+    for name, is_kept in (("first", True), ("second", False)):
+        api.client.delete_memory(name)
+        assert any(file in key for key in api.installation.files()) == is_kept
 
 
 def test_a_large_memory_is_out_of_use_at_once_and_its_deletion_can_be_taken_up_again(api, monkeypatch):
