@@ -7,9 +7,11 @@ from sqlalchemy.orm import Session
 
 from tolmach.api.glossaries import service
 from tolmach.api.glossaries.schemas import DirectionChoice, GlossaryEdit, GlossaryView, RowsEdit
+from tolmach.ml.core.errors import InputError
+from tolmach.ml.core.language_tags import Closeness, closeness, is_usual_variety
 from tolmach.ml.data.corpora import term_edits
 from tolmach.ml.data.corpora.term_checks import checked_table
-from tolmach.ml.data.corpora.term_tables import TermTable
+from tolmach.ml.data.corpora.term_tables import Direction, TermTable
 from tolmach.store import glossaries
 from tolmach.store.auth import audit
 from tolmach.store.errors import Conflict
@@ -79,9 +81,21 @@ def _apply(glossary: Glossary, tables: list[TermTable], edit: GlossaryEdit) -> N
         direction = term_edits.add_direction(tables, edit.pair)
     else:
         direction = service.choose_direction(glossary, tables, edit)
+    if target:
+        _refuse_narrower_target(glossary, direction, target)
     term_edits.remove_entries(direction, edit.remove)
     term_edits.allow(direction, [(pair.source, pair.target) for pair in edit.allow])
     languages = direction.languages
     rows = enumerate((entry.entry.row for entry in edit.entries), 1)
     added = checked_table([languages.source, languages.target], rows, whole="edit")
     term_edits.put_entries(direction, added.entries(0, 1))
+
+
+def _refuse_narrower_target(glossary: Glossary, direction: Direction, target: str) -> None:
+    """Refuse an edit for `de-CH` of the terms for `de`, which serve all varieties. `de-DE` is what `de` stands for."""
+    stored = direction.languages.target
+    if closeness(target, stored) == Closeness.BROADER and is_usual_variety(stored) and not is_usual_variety(target):
+        raise InputError(
+            f"The glossary {glossary.name!r} has no {target}, but {stored}, which serves every variety. Give {stored} "
+            f"to change it for all, or add another glossary of this name for {target}."
+        )

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
+from pydantic import Field
 
 from tolmach.api.auth.dependencies import MayTranslate, StoreDep
 from tolmach.api.glossaries import editing, service
@@ -21,10 +22,13 @@ from tolmach.api.glossaries.schemas import (
 from tolmach.api.http.limits import FILE_AS_BODY, refuse_form
 from tolmach.api.http.schemas import Label, Limit, Offset, Page, query_page, slice_page
 from tolmach.api.translation.service import TranslationServiceDep
-from tolmach.ml.core.settings import Language
+from tolmach.ml.core.settings import Language, Text
+from tolmach.ml.data.corpora.term_checks import MAX_TERM_CHARACTERS
 from tolmach.store import glossaries
 
 router = APIRouter(tags=["glossaries"])
+
+_Search = Annotated[Text, Field(max_length=MAX_TERM_CHARACTERS)]
 
 
 async def _direction_in_query(
@@ -114,7 +118,7 @@ def list_glossary_rows(
     store: StoreDep,
     key: MayTranslate,
     choice: DirectionInQuery,
-    search: Annotated[Label | None, Query(description="List only the rows that have this text, in any case.")] = None,
+    search: Annotated[_Search | None, Query(description="List only the rows that have this text, in any case.")] = None,
     limit: Limit = 100,
     offset: Offset = 0,
 ) -> Page[GlossaryRow]:

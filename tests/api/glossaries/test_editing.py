@@ -163,3 +163,11 @@ def test_a_jobs_attempts_and_children_keep_the_terms_that_it_was_submitted_with(
     assert kept == [True, True, False]
     do(store, lambda db: db.delete(glossaries.get(db, shop.id)))
     assert do(store, lambda db: db.scalars(select(GlossarySnapshot)).all()) == []
+
+
+@pytest.mark.parametrize("fields", [SHOP, TERMBASE])
+def test_an_edit_for_one_variety_does_not_change_the_terms_of_all(store, fields):
+    editor = Editor(store, fields)
+    with pytest.raises(InputError, match="has no de-CH, but de"):
+        editor.edit(entries=[{"source": "cart", "target": "Chorb"}], source_language="en", target_language="de-CH")
+    assert editor.edit(remove=["cart"], source_language="en-GB", target_language="de").revision == 2

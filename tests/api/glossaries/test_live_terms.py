@@ -64,6 +64,12 @@ def test_texts_and_documents_get_the_column_of_the_variety_that_they_ask_for(cli
 
 
 @only_on("sqlite")
+def test_an_empty_search_lists_all_rows(service, client):
+    client.add_glossary("searched", {"Hund": "hound", "Katze": "cat"}, **DE_EN)
+    pages = [service.http.get("/glossaries/searched/rows", params={"search": text}) for text in ("", "HUND")]
+    assert [page.json()["total"] for page in pages] == [2, 1]
+
+
 def test_whoever_may_delete_a_glossary_may_edit_it(service, client):
     scopes = {"owner": [], "other": ["train"], "reader": ["read"], "editor": ["train"]}
     secrets = {name: client.create_key(name, ["translate", *more])["key"] for name, more in scopes.items()}
