@@ -108,7 +108,7 @@ def choose_entries(words: Sequence[str], ranked: Sequence[RankedEntry]) -> list[
         )
         for candidate in reversed(distinct.values())
     ]
-    chosen = []
+    chosen: list[Entry] = []
     while candidates and len(chosen) < MAX_PAIRS:
         gains = [sum(map(worth.__getitem__, shared)) + bonus for _, shared, bonus in candidates]
         entry, shared, _ = candidates.pop(gains.index(max(gains)))
