@@ -90,7 +90,7 @@ def test_every_setting_of_attacks_and_hardening_is_documented():
 def test_an_example_is_a_valid_recipe(path):
     recipe = parse_recipe(path.read_bytes())
     corpora = getattr(recipe, "recipe", recipe).named_corpora().values()
-    assert corpora or recipe.kind == "import"
+    assert corpora or recipe.kind == "import" or (recipe.kind == "tune" and recipe.data.memory)
     made = parse_recipe(path.with_name("distil-corpus.yaml").read_bytes()).name
     assert all(re.fullmatch(rf"({DATA_SETS})-(train|val|test)|{made}|pictures", name) for name in corpora)
 
