@@ -88,9 +88,12 @@ class Review:
         """Give the segment this translation, or else its present one, as reviewed. Offer that to the memory."""
         row = segments.get(db, task, self.number)
         before = segment_of(row)
+        is_stale = self.request.revision not in {None, row.revision}
+        if is_stale and target is None and row.state != "accepted":  # it would accept what its reviewer has not seen
+            raise Conflict("This segment has changed since you read it. Read it again, or send the target to accept.")
         target = before.target if target is None else target
         is_first_review, is_edit = row.state == "unreviewed", target != before.target
-        if is_edit and not is_first_review and self.request.revision not in {None, row.revision}:
+        if is_edit and not is_first_review and is_stale:
             raise Conflict(
                 f"{row.reviewer} has reviewed this segment since you read it. Read it again, and then send yours anew."
             )

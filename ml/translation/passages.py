@@ -6,7 +6,7 @@ are those of XLIFF.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 from typing import Literal, NamedTuple
@@ -210,6 +210,13 @@ class Passage:
         num_outer *= with_outer_tags
         return first + lowest - num_outer, last + depth - lowest + num_outer
 
+    def written_range(self) -> tuple[Range, Range]:
+        """Return the ranges of `text` and of the items that are the whole passage, without its outer space."""
+        written = [index for index, item in enumerate(self.items) if not isinstance(item, TextRun) or item.raw.strip()]
+        first, last = (written[0], written[-1] + 1) if written else (0, 0)
+        positions = [*self._positions, len(self.text)]
+        return (positions[first], positions[last]), (first, last)
+
     def has_tag_within(self, start: int, end: int) -> bool:
         """Return whether a tag stands inside a range of `text`, and not merely at one of its ends."""
         return bisect_right(self.boundaries, start) < bisect_left(self.boundaries, end)
@@ -238,6 +245,32 @@ class Passage:
             return 0, 0
         last = content[-1]
         return content[0].start, last.end if isinstance(last, InlineCode) else last.start + len(last.raw)
+
+
+class BlockEdge(str):
+    """An empty piece of markup at each end of several passages that only together stand for a stretch of the source.
+
+    The branches of an ICU message are such, because each repeats the words around their argument.
+    """
+
+    position: int  # in the source
+
+    @classmethod
+    def at(cls, position: int) -> "BlockEdge":
+        """Return the edge at this place in the source."""
+        edge = cls()
+        edge.position = position
+        return edge
+
+
+def source_place(items: Sequence[PassageItem]) -> Range:
+    """Return the range of the source that some items have been read from, and which they may spell otherwise."""
+    ends = (
+        item.end if isinstance(item, InlineCode) and item.start < item.end else item.start + len(spell([item]))
+        for item in items
+        if not isinstance(item, OpeningTag)  # whose `lang` may have been rewritten
+    )
+    return items[0].start, max(ends, default=items[-1].start + len(spell(items[-1:])))
 
 
 Skeleton = list[str | Passage]  # markup that is copied, with passages between

@@ -17,7 +17,7 @@ from tolmach.ml.core.memory import MAX_ENTRY_CHARACTERS
 from tolmach.ml.translation.documents.document import TranslatableDocument, TranslationUnit, UnitTranslation
 from tolmach.ml.translation.documents.po_plurals import may_stand_for
 from tolmach.ml.translation.documents.segments import Segment, blank_message
-from tolmach.ml.translation.documents.xliff_inline import inline_codes, is_well_nested, without_tags
+from tolmach.ml.translation.documents.xliff_inline import has_shown_tags, inline_codes, is_well_nested, without_tags
 from tolmach.ml.translation.markup.attributes import ATTRIBUTE, names_with_text, read_attributes
 from tolmach.ml.translation.markup.formats import parse_markup
 from tolmach.ml.translation.markup.markdown.filter import parse_markdown
@@ -146,6 +146,8 @@ def _check_codes(segment: Segment, target: str) -> None:
     """Raise `InputError` unless the translation has each of XLIFF's inline codes once, in pairs that nest."""
     spelling, source = segment.spelling, segment.placement.flat_source or segment.source
     flat_target = spelling.flat(target)
+    if has_shown_tags(flat_target) and not has_shown_tags(source):
+        raise InputError("The translation has a <g> or an <x/>, but its source has no tags. Remove it.")
     found, expected = (map(spelling.shown, inline_codes(text)) for text in (flat_target, source))
     _require_same(found, [expected], _is_icu(segment))
     if is_well_nested(source) and not is_well_nested(flat_target):

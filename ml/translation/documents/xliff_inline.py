@@ -176,6 +176,11 @@ def inline_codes(flat_text: str) -> list[str]:
     return codes + _LIKE_OUR_TAG.findall(without_tags(flat_text))
 
 
+def has_shown_tags(text: str) -> bool:
+    """Return whether a text has anything like the tags that people see."""
+    return bool(_LIKE_SHOWN_TAG.search(text))
+
+
 def is_well_nested(translation: str) -> bool:
     """Return whether each of our pairs in a translation opens before it closes.
 

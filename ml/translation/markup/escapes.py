@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from html.entities import html5
 
 from tolmach.ml.translation.passages import Fragment, FragmentEscaper, InlineCode, PassageItem, TextRun
@@ -68,12 +69,15 @@ class ReferenceEscaper:
         self._quote = quote
         self._in_cdata = in_cdata
 
-    def __call__(self, fragments: list[Fragment]) -> list[Fragment]:
+    @cached_property
+    def _table(self) -> tuple[dict[int, str], set[str]]:
+        """How to spell the characters that are escaped, and those of them that may stay bare before a space."""
         texts = [item for item in self._items if isinstance(item, TextRun)]
         bare = set("".join(item.text for item in texts if item.text == item.raw))
-        spellings = str.maketrans(self._spellings(texts, bare))
-        may_be_bare = set() if self._is_xml else bare & {"&", "<"}
+        return str.maketrans(self._spellings(texts, bare)), set() if self._is_xml else bare & {"&", "<"}
 
+    def __call__(self, fragments: list[Fragment]) -> list[Fragment]:
+        spellings, may_be_bare = self._table
         escaped = []
         in_cdata = self._in_cdata
         tail = ""  # the last two characters, with which the next could spell the end of a CDATA section

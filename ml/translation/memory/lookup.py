@@ -12,7 +12,8 @@ from tolmach.ml.core.memory import MAX_ENTRY_CHARACTERS, Memory
 from tolmach.ml.translation.markup.icu.plurals import plural_rules
 from tolmach.ml.translation.memory.exact import ExactMatch, find_exact_match
 from tolmach.ml.translation.memory.near import EntryReader, RankedEntry, choose_entries, shown_matches
-from tolmach.ml.translation.memory.stored_parts import PassagePart, keeps_markup, parts_of, with_stored_parts
+from tolmach.ml.translation.memory.stored_markup import keeps_markup
+from tolmach.ml.translation.memory.stored_parts import PassagePart, parts_of, with_stored_parts
 from tolmach.ml.translation.options import MessageSyntax, TextOptions
 from tolmach.ml.translation.passages import Range, passages_of, spell
 from tolmach.ml.translation.preparation import PreparedPassage, PreparedText, StoredPart
@@ -45,7 +46,7 @@ class MemoryLookup:
             for text in texts
             for prepared in text.passages.values()
             for part in parts_of(prepared)
-            for spelling in part.spellings()
+            for spelling in part.spellings(text.text)
             if self.options.format != "text" or spelling != text.text.strip()  # which has been looked up
         ]
         matches = self._exact_matches([(spelling, text.syntax) for text, _, spelling in queries])
@@ -100,7 +101,7 @@ class MemoryLookup:
             for n, (source, context), entries in zip(batch, keys, self.memory.exact_entries(keys), strict=True):
                 if self._is_one_of_several_plurals(queries[n][1]):
                     entries = [entry for entry in entries if entry.context == context]
-                matches[n] = find_exact_match(source, entries, self.target_language)
+                matches[n] = find_exact_match(source, entries, self.target_language, self.options.ignore_tags)
         return matches
 
     def _is_one_of_several_plurals(self, syntax: MessageSyntax) -> bool:

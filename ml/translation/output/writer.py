@@ -10,7 +10,16 @@ from tolmach.ml.translation.memory.near import MAX_SHOWN
 from tolmach.ml.translation.options import TextOptions
 from tolmach.ml.translation.output.assembly import assemble_passage, copy_items
 from tolmach.ml.translation.output.confidence import REPAIRED, STORED, confidence_of
-from tolmach.ml.translation.passages import OBJECT_CHAR, Fragment, Passage, Range, Skeleton, passages_of, spell
+from tolmach.ml.translation.passages import (
+    OBJECT_CHAR,
+    BlockEdge,
+    Fragment,
+    Passage,
+    Range,
+    Skeleton,
+    passages_of,
+    source_place,
+)
 from tolmach.ml.translation.preparation import PreparedPassage, PreparedText
 from tolmach.ml.translation.protection.accelerators import put_accelerator
 from tolmach.ml.translation.protection.format_strings import (
@@ -52,7 +61,7 @@ def write_translation(prepared: PreparedText, options: TextOptions) -> Translati
     warnings = sorted(dict.fromkeys(best.faults), key=lambda fault: fault.start)
     details = [TranslationWarning.of(*fault) for fault in warnings]
     passages = list(prepared.passages.values())
-    blocks = list(_blocks(prepared, fragments, best.fragment_ranges, options))
+    blocks = list(_blocks(prepared, fragments, best.lengths, options))
     return Translation(
         text=text,
         score=score,
@@ -99,7 +108,7 @@ class _Writer:
         self._rank = rank
         self._syntax = prepared.syntax
         self.faults: list[TranslationFault] = []
-        self.fragment_ranges: dict[Passage, Range] = {}  # of each passage, among the fragments of its skeleton
+        self.lengths: dict[Passage, int] = {}  # how many fragments each passage has become
 
     def write(self, skeleton: Skeleton) -> list[Fragment]:
         """Return the fragments of a translated skeleton.
@@ -114,7 +123,7 @@ class _Writer:
                 order += range(len(order), len(order) + count_unnumbered(part, self._syntax))
             else:
                 passage_fragments, passage_order = self._write_passage(self._prepared.passages[part])
-                self.fragment_ranges[part] = len(fragments), len(fragments) + len(passage_fragments)
+                self.lengths[part] = len(passage_fragments)
                 fragments += passage_fragments
                 order += [len(order) + index for index in passage_order]
         return fragments if order == sorted(order) else number_arguments(fragments, order, self._syntax)
@@ -157,25 +166,41 @@ class _Writer:
 
 
 def _blocks(
-    prepared: PreparedText, fragments: list[Fragment], fragment_ranges: dict[Passage, Range], options: TextOptions
+    prepared: PreparedText, fragments: list[Fragment], lengths: dict[Passage, int], options: TextOptions
 ) -> Iterator[TranslatedPassage]:
-    """Yield each outermost passage that has anything to translate, with its places in the text and the translation."""
+    """Yield each block that has anything to translate, with its places in the text and the translation."""
     offsets = list(accumulate((len(fragment.text) for fragment in fragments), initial=0))
-    for block in prepared.skeleton:
-        if isinstance(block, str):
-            continue
-        passages = [prepared.passages[passage] for passage in passages_of([block]) if passage in prepared.passages]
+    last = 0
+    for block, (start, end) in _split_into_blocks(prepared.skeleton):
+        first, last = last, last + sum(1 if isinstance(part, str) else lengths[part] for part in block)
+        passages = [prepared.passages[passage] for passage in passages_of(block) if passage in prepared.passages]
         if any(passage.sentences or passage.stored or passage.faults for passage in passages):
-            first, last = fragment_ranges[block]
             terms = (term for passage in passages for sentence in passage.sentences for term in sentence.source.terms)
             yield TranslatedPassage(
-                source=_without_outer_space(spell(block.items), block.items[0].start),
+                source=_without_outer_space(prepared.text[start:end], start),
                 target=_without_outer_space(_joined(fragments[first:last]), offsets[first]),
                 origin=_origin(passages),
                 confidence=confidence_of(passages, options),
                 matches=_best_matches(passages),
                 terms=list(dict.fromkeys((term.source, term.target) for term in terms)),
             )
+
+
+def _split_into_blocks(skeleton: Skeleton) -> Iterator[tuple[Skeleton, Range]]:
+    """Yield each part of a skeleton alone, but those between two edges together. Passages come with their places."""
+    parts = iter(skeleton)
+    for part in parts:
+        if isinstance(part, BlockEdge):
+            block: Skeleton = [part]
+            for within in parts:
+                block.append(within)
+                if isinstance(within, BlockEdge):
+                    yield block, (part.position, within.position)
+                    break
+        elif isinstance(part, Passage) and part.items:
+            yield [part], source_place(part.items)
+        else:
+            yield [part], (0, 0)
 
 
 def _without_outer_space(text: str, start: int) -> Range:

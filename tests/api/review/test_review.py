@@ -87,6 +87,7 @@ def test_a_correction_reaches_the_memory_the_segments_like_it_and_the_download(s
     assert "none with the number 6" in refusal(service.http.put(f"{path}/segments/6", json={}), 404)
     stale = {"target": "Mine.", "revision": 0}
     assert "has reviewed" in refusal(service.http.put(f"{path}/segments/2", json=stale), 409)
+    assert "has changed" in refusal(service.http.put(f"{path}/segments/2", json={"revision": 0}), 409)
 
     client.review_segment(document["id"], 5, "{n, plural, other {dogs}}")
     warnings, document = client.document_warnings(document["id"]), service.http.get(path).json()

@@ -45,6 +45,7 @@ from tolmach.ml.translation.markup.icu.sentences import split_at_arguments, tag_
 from tolmach.ml.translation.markup.icu.syntax import read_message
 from tolmach.ml.translation.options import MessageSyntax, SplitMode
 from tolmach.ml.translation.passages import (
+    BlockEdge,
     ClosingTag,
     Fragment,
     FragmentEscaper,
@@ -52,8 +53,10 @@ from tolmach.ml.translation.passages import (
     OpeningTag,
     Passage,
     PassageItem,
+    Range,
     Skeleton,
     TextRun,
+    source_place,
 )
 
 MAX_GROWTH = 50  # how many times longer a sentence may become with all its branches
@@ -138,7 +141,8 @@ class _MessageExpander:
             elif context.arguments:
                 skeleton += self._sentence(part, part_context)
             else:
-                skeleton += self._outermost_sentence(part, part_context)
+                start, end = _source_range(part[0])[0], _source_range(part[-1])[1]
+                skeleton += [BlockEdge.at(start), *self._outermost_sentence(part, part_context), BlockEdge.at(end)]
         return skeleton
 
     def _outermost_sentence(self, sentence: IcuMessage, context: _MessageContext) -> Skeleton:
@@ -272,6 +276,16 @@ class _MessageExpander:
         self._characters_left -= characters
         if self._characters_left < 0:
             raise _CannotHoistError
+
+
+def _source_range(token: MessagePart) -> Range:
+    """Return the place of a part of a sentence in the source."""
+    assert not isinstance(token, Boundary)
+    if isinstance(token, BranchingArgument):
+        return token.start, token.end
+    if isinstance(token, LiteralText):
+        return source_place([token.item])
+    return source_place([token.code if isinstance(token, NumberSign | Variable) else token])
 
 
 def _choose_alike(argument: BranchingArgument, sibling: BranchingArgument) -> bool:

@@ -6,6 +6,7 @@ are made until it finds exactly the markup that was put in. Most translations ne
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -46,6 +47,8 @@ _COLLIDING = re.compile(r"``|\]\[|\$[\d$]|[\w:]:[a-z+-]|[a-z0-9]:\w")  # code sp
 _RULE = re.compile(r"[-+*_=:| \t]*")  # a thematic break, a heading's underline, a table's second row, or nothing
 _TASK = re.compile(r"\[[ xX]\](?:\s|$)")
 _MAY_BE_REPAIRED = re.compile(r"[*_~<&$\\{|\r\n]")
+_MAY_PAIR = r"[*`~\[\]$]|(?<![^\W_])_|_(?![^\W_])|<(?=\S)|\\\Z"  # with something beyond the text that it is in
+_ESCAPE = re.compile(r"(&#?\w{1,32};|\\[!-/:-@\[-`{-~])")
 _MARKER = re.compile(r"[!-/:-@\[-`{-~]")
 
 
@@ -89,6 +92,44 @@ class MarkdownEscaper:
         end = [fragment for fragment in fragments if fragment.kind == "code"][-1]
         description = self([fragment for fragment in fragments if fragment is not end])
         return [*description, _with_label(end, label)]
+
+    def reads_alike(self, source: str, target: str, is_alone: bool) -> bool:
+        """Return whether a text that is Markdown already can stand for `source`, with the same markup and no other.
+
+        `is_alone` says that the source is the whole passage, so that nothing in it can pair with a neighbour.
+        """
+        source, target = (re.sub(self._line_end, "\n", text) for text in (source, target))
+        first, *others = target.split("\n")
+        is_one_line = self.context.is_cell or not (self.context.starts_line or "\n" in source)
+        if others and is_one_line:
+            return False
+        if any(not line or len(parse_blocks(f"text\n{line}", {})) > len(parse_blocks("text", {})) for line in others):
+            return False
+        if self.context.starts_line and _starts_block(target) and not _starts_block(source):
+            return False
+        risks = [self.context.reserved, *[_MAY_PAIR] * (not is_alone), *[r"\|"] * self.context.is_underlined]
+        risky = regex.compile("|".join([_ALREADY_ESCAPED, *risks, r"\\\Z"]))
+        if Counter(risky.findall(target)) - Counter(risky.findall(source)):
+            return False
+        try:
+            return bool(first) and self._markup_counts(source) == self._markup_counts(target)
+        except InputError:  # brackets that nest too deep
+            return False
+
+    def as_text(self, target: str, is_alone: bool) -> str:
+        """Return a text on one line and with no markup. It may be plain or have escapes already, and those stay."""
+        text = re.sub(rf" *+(?:{self._line_end})+", " ", target)
+        if not is_alone or _ESCAPE.search(text):  # what a mark would pair with is then out of the parser's sight
+            text = regex.sub(
+                f"{_ALREADY_ESCAPED}|{_MAY_PAIR}", lambda mark: _ESCAPES.get(mark[0], "\\" + mark[0]), text
+            )
+        pieces = enumerate(_ESCAPE.split(text))
+        fragments = [Fragment("copy" if n % 2 else "translation", piece) for n, piece in pieces if piece]
+        return "".join(fragment.text for fragment in self(fragments))
+
+    def _markup_counts(self, text: str) -> Counter[str]:
+        tokens = [] if self.references is None else parse_inline(text, self.references)
+        return Counter(markup.token.type for markup in tokens if not markup.token.type.endswith("break"))
 
     def _suffice(self, repairs: Sequence[Repair], fragments: list[Fragment]) -> bool:
         """Return whether the fragments parse as they are meant once these repairs are made."""

@@ -30,12 +30,19 @@ MARKDOWN = """# The dog
 
 <p title="old house">come <b>back</b></p>
 
+## The house {#house}
+
+> the bird
+> flies[^1]
+
+[a dog](a) [a cat](b)
+
 [cat]: https://example.com
 [fish]: https://example.org
 """
 HTML = """<html><head><title>The dog</title></head><body>
 <p>The <b>small <i>dog</i></b> &amp; <img src="c.png" alt="the cat"> run.</p>
-<hr title="old house"><hr title=bird>
+<p><span lang="en-GB">the bird</span> sings</p><hr title="old house"><hr title=bird>
 </body></html>"""
 
 
@@ -120,6 +127,16 @@ def test_edited_blocks_go_into_the_file_and_come_back_from_the_memory(name, cont
         entries.append(file.review(segment.number, re.sub("DOG|CAT|HOUSE|BIRD", "Tier", segment.target)).entry)
     assert file.text() == re.sub("DOG|CAT|HOUSE|BIRD", "Tier", first_text) != first_text
     assert Translated(name, content, memory=IndexedMemory(entries)).text() == file.text()
+
+
+@pytest.mark.parametrize(("name", "frame"), [("a.txt", "{}\n\n42"), ("a.html", "<p>{}</p>"), ("a.md", "> {}\n")])
+def test_an_icu_sentence_in_a_page_is_one_segment(name, frame):
+    source = "we have {n, plural, one {# dog} other {# dogs}} here"
+    file = Translated(name, frame.format(source), shouting(target="pl"))
+    assert [segment.source for segment in file.segments] == [source]
+    target = "{n, plural, one {# pies} few {# psy} many {# psów} other {# psa}}"
+    file.review(1, target)
+    assert file.text() == frame.format(target)
 
 
 def test_a_link_whose_words_were_its_label_keeps_that_label():
@@ -225,6 +242,7 @@ def test_an_edit_that_gettext_takes_is_taken(content, target):
         ("a.xlf", version_1(unit_1(CODES)), '<g id="1"><x id="2"/>', "never closed"),
         ("a.xlf", version_1(unit_1(CODES)), '</g><x id="2"/><g id="1">', "closes nothing"),
         ("a.xlf", version_1(unit_1("go")), "<xliff-code n='7'/>", "more than"),
+        ("a.xlf", version_1(unit_1("go")), '<g id="1">geh</g>', "has no tags"),
         ("a.xlf", version_1(unit_1("go")), "a </xliff-pair>", "in order"),
         ("a.html", "<p>a <b>small <i>dog</i></b> runs</p>", "<b>ein <i>Hund</b></i>", "cross"),
         ("a.html", "<p>a <b>dog</b> runs</p>", "ein <b>Hund", "lacks </b>"),

@@ -1,9 +1,12 @@
 """Exact matches, through the whole pipeline. The model writes capitals, which shows what is its own."""
 
+import re
+from collections import Counter
 from random import Random
 
 import pytest
 from lxml import etree
+from markdown_it import MarkdownIt
 
 from tests.ml.translation.models import shouting
 from tolmach.ml.core.errors import InputError
@@ -61,6 +64,12 @@ def test_numbers_placeholders_tags_and_spacing_are_brought_up_to_date(source, ta
         ("Delete 2 files", "Usuń 2 pliki", "Delete 5 files", "pl"),
         ("From 3 to 3", "Bis 3 ab 3", "From 3 to 4", "de"),  # which is which?
         ("Move %s to %d", "Nach %2$d: %1$s", "Move %d to %s", "de"),
+        ("Wait 2 days", "2 Tage (48 Stunden) warten", "Wait 5 days", "de"),
+        ("Name Age", "Name Alter", "Name\n\nAge", "de"),
+        ("{n, select, other {Tab}}", "{n, select, other {Tab}}", "{n, select, other {File}}", "de"),
+        ("Run <b>list</b> now", "<b>Liste</b> starten", "Run <code>list</code> now", "de"),
+        ("Run <b>list</b> now", "<b>Liste</b> starten", 'Run <i translate="no">list</i> now', "de"),
+        ('See <x id="1"/> now', 'Sieh <x id="1"/>', 'See <img alt="A dog"/> now', "de"),
         ("Open", "Öffnen", "OPEN", "de"),
         ("Open it", "Öffnen", "Open it?", "de"),
     ],
@@ -119,12 +128,60 @@ def test_a_whole_message_goes_before_its_sentences():
         ),
         ("markdown", "# Title\n\nRun **it**.\n", {"Run **it**.": "**Es** läuft."}, "# TITLE\n\n**Es** läuft.\n"),
         ("markdown", "- First\n- Next\n", {"First": "1. Schritt"}, "- 1\\. Schritt\n- NEXT\n"),
+        ("markdown", "Save", {"Save": "1. Schritt"}, "1\\. Schritt"),
+        ("markdown", "> Go\n> on\n\nUp", {"Go\n> on": "Geh\n> weiter"}, "> Geh\n> weiter\n\nUP"),
+        ("markdown", '<img alt="Save">', {"Save": 'Das "Ende"'}, '<img alt="Das &quot;Ende&quot;">'),
+        ("markdown", "# Go on {#go}", {"Go on {#go}": "Weiter {#go}"}, "# Weiter {#go}"),
+        ("html", "<p>Go <b>on</b></p>", {"Go <b>on</b>": "</b>Los<b>"}, "<p>GO <b>ON</b></p>"),
+        ("html", 'Go <a href="x">on</a>', {'Go <a href="x">on</a>': '<a href="y">Los</a>'}, '<a href="y">Los</a>'),
+        ("html", 'Go <a id="x">on</a>', {'Go <a id="x">on</a>': '<a id="x>Los</a>'}, 'GO <a id="x">ON</a>'),
+        ("html", "Go <a id=x>on</a>", {"Go <a id=x>on</a>": '<a id=">" onclick=x>Los</a>'}, "GO <a id=x>ON</a>"),
+        ("html", "Go <a href=x>on</a>", {"Go <a href=x>on</a>": "<a href=javascript:x>Los</a>"}, "GO <a href=x>ON</a>"),
+        ("xml", "<p>Save</p>", {"Save": "a&#11;&#228;"}, "<p>a&amp;#11;&#228;</p>"),
+        ("xml", "Go <a:b>on</a:b>", {"Go <a:b>on</a:b>": "<a:b>A</a:b> & B"}, "GO <a:b>ON</a:b>"),
+        ("text", "Use **it**. Then go.", {"Then go.": "Los, Nutzer*in [x]."}, "USE **IT**. Los, Nutzer*in [x]."),
+        ("text", "Use it. Then go.", {"Then go.": 'Los <x id="1"/>.'}, "USE IT. THEN GO."),
         ("text", "Use %s now. It is sure.", {"It is sure.": "100% sicher."}, "USE %s NOW. 100%% sicher."),
         ("text", "&Open it. Then go.", {"&Open it.": "Ö&ffnen."}, "Ö&ffnen. THEN GO."),
     ],
 )
 def test_a_match_within_markup_leaves_the_markup_valid(text_format, text, memory, expected):
     assert translate(text, memory, format=text_format).text == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("%s oder %d zu 100%.", "%s oder %d zu 100%%."),
+        ("%s oder %d zu 100%%.", "%s oder %d zu 100%%."),
+        ("%d oder %s.", "USE %s OR %d NOW."),
+        ("Nimm %s.", "USE %s OR %d NOW."),
+    ],
+)
+def test_a_sentence_of_a_message_keeps_its_arguments(target, expected):
+    memory, syntax = {"Use %s or %d now.": target}, MessageSyntax(frozenset(["c"]))
+    assert translate("Use %s or %d now. Then go.", memory, syntax=syntax).text == f"{expected} THEN GO."
+
+
+def test_an_ignored_element_is_not_translated_by_a_repair():
+    memory = {"Go <b>on</b>": "<b>Los</b>"}
+    assert translate("Go <keep>on</keep>", memory, format="xml", ignore_tags=["keep"]).text == "GO <keep>on</keep>"
+
+
+def test_no_entry_can_change_the_markup_of_markdown():
+    random, renderer = Random(0), MarkdownIt().enable(["table", "strikethrough"])
+    blocks = ["{}", "# {}", "> - {}", "| {} | b |\n|-|-|", "{}\n---", "**{}**", "Run `x`. {} And *so* on.", "<p>{}</p>"]
+    inner = ["[{}](u)", "![{}](u)", '[a](u "{}")', '<img alt="{}">', "[{0}]\n\n[{0}]: /u", "![{0}]\n\n[{0}]: /u"]
+    bits = [*'*_`[]|"<&\\!=\n ', "**", "](u)", "\n\n", "\n> ", "# ", "1. ", "<b>", "---", "**es**", "[es](u)", "`es`"]
+    cases = [(frame, "Save it.") for frame in blocks + inner]
+    cases += [(frame, source) for frame in blocks for source in ("Save **it** now.", "See [it](u) now.")]
+
+    def tags(text):
+        return Counter(re.findall(r'</?(?!br)\w+| \w+(?==")', renderer.render(text)))
+
+    for frame, source in cases * 15:
+        target, text = "".join(random.choices(bits, k=random.randrange(1, 5))) + "ja", frame.format(source)
+        assert tags(translate(text, {source: target}, format="markdown").text) == tags(text), (text, target)
 
 
 def test_an_icu_message_matches_only_as_a_whole():
