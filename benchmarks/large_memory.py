@@ -130,7 +130,9 @@ def make_queries(store: Store, memory: TranslationMemory, data: Path, split: str
     with store.snapshot() as db:
         first_id = db.scalar(select(func.min(MemoryEntry.id)).filter_by(memory_id=memory.id))
         for sentence in held_out:
-            words = db.get_one(MemoryEntry, first_id + generator.randrange(memory.size)).source.split()
+            entry_id = first_id + generator.randrange(memory.size)  # an interrupted import may have left a gap there
+            source = select(MemoryEntry.source).where(MemoryEntry.id >= entry_id).order_by(MemoryEntry.id).limit(1)
+            words = db.scalars(source).one().split()
             for _ in range(generator.randint(1, 3)):
                 position = generator.randrange(len(words))
                 removed, added = generator.choice([(1, 1), (1, 1), (0, 1), (1, int(len(words) == 1))])
@@ -179,7 +181,7 @@ def through_http(store: Store, memory: TranslationMemory) -> Iterator[tuple[Look
         while not (home / "url").exists() and api.poll() is None:
             time.sleep(0.2)
         url, key = ((home / name).read_text().strip() for name in ("url", "admin.key"))
-        client = httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=60)
+        client = httpx.Client(base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {key}"}, timeout=60)
 
         def look_up(source: str) -> float:
             answer = client.get(f"/memories/{memory.name}/matches", params={"source": source}).raise_for_status()

@@ -219,7 +219,8 @@ def _store_glossaries_as_tables() -> None:
     json_columns = [sa.column(name, sa.JSON()) for name in ("entries", "tables", "directions")]
     glossaries = sa.table("glossaries", *plain_columns, *json_columns, sa.column("size"))
     connection = op.get_bind()
-    for glossary_id, source, target, size in connection.execute(sa.select(*plain_columns, glossaries.c.size)).all():
+    heads = sa.select(glossaries.c.id, glossaries.c.source_language, glossaries.c.target_language, glossaries.c.size)
+    for glossary_id, source, target, size in connection.execute(heads).all():
         is_glossary = glossaries.c.id == glossary_id
         entries = connection.execute(sa.select(glossaries.c.entries).where(is_glossary)).scalar_one()
         table = {"languages": [source, target], "multilingual": False, "rows": [[pair, []] for pair in entries]}
