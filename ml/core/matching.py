@@ -32,13 +32,15 @@ _WORD = regex.compile(rf"(?V1)%[a-z](?!\w)|[\w--[_{_UNSPACED}]]+|\S\p{{M}}*")
 
 
 def literal_key(source: str) -> str:
-    """Return what two sources share if they are the same text, but for the space around them and Unicode's forms."""
-    return unicodedata.normalize("NFC", source.strip())
+    """Return what two sources share if they are the same text, in whichever of Unicode's forms."""
+    return unicodedata.normalize("NFC", source)
 
 
 def pattern_key(source: str) -> str:
     """Return what two sources share if they differ only in their numbers, placeholders, tags and spacing."""
-    masked = PLACEABLE.sub(lambda placeable: f"\x1f{placeable.lastgroup}\x1f", literal_key(source), concurrent=False)
+    masked = PLACEABLE.sub(
+        lambda placeable: f"\x1f{placeable.lastgroup}\x1f", literal_key(source).strip(), concurrent=False
+    )
     return regex.sub(r"[ \t\r\n]+", " ", masked)
 
 

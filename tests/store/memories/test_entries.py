@@ -35,7 +35,7 @@ def assert_counts_are_right(store, memory):
 def test_an_entry_replaces_the_one_of_its_source_and_context_and_becomes_the_newest(store):
     memory = add_memory(store, filling=[Entry("Café", "1"), Entry("Café", "2", "menu"), Entry("café", "3")])
     first = change(store, memory, entries.find, "Café")
-    assert put(store, memory, [Entry("Café", "4"), Entry(" Cafe\u0301\n", "5")]) == 1
+    assert put(store, memory, [Entry("Café", "4"), Entry("Cafe\u0301", "5")]) == 1
     assert targets(store, memory) == ["5", "3", "2"]
     assert listed(store, memory)[0].id == first.id
     assert change(store, memory, entries.find, "Café", "toolbar") is None

@@ -36,7 +36,7 @@ def best_similarity(source, candidates):
 def test_exact_entries_come_by_text_and_then_by_pattern_each_first_in_their_context(memories):
     filling = [Entry("7 files", "tree", "tree"), Entry("7 files", "list", "list"), Entry("8 files", "8", "tree")]
     filling += [Entry(f"{number} files", str(number)) for number in range(10, 20)]
-    queries = [(" 7 files", "tree"), ("7 files", "menu"), ("9  files", "list"), ("7 Files", ""), ("7 files" * 9999, "")]
+    queries = [("7 files", "tree"), ("7 files", "menu"), ("9  files", "list"), ("7 Files", ""), ("7 files" * 9999, "")]
     newest = ["19", "18", "17", "16"]
     expected = [["tree", "list", "8", *newest], ["list", *newest], ["list", *newest], [], []]
     for memory in memories(filling):

@@ -85,6 +85,11 @@ def test_the_literal_source_goes_first_then_its_context_and_then_the_newest():
     assert translate("Open", memory, syntax=MessageSyntax(context="menu")).text == "Öffnen"
 
 
+def test_sources_that_differ_only_in_the_space_around_them_keep_their_own_translations():
+    memory = {"Name:": "Name:", "Name: ": "Dateiname:  ", "Name:\n": "Titel:\n"}
+    assert {source: translate(source, memory).text for source in memory} == memory
+
+
 def test_one_of_several_plural_forms_takes_only_its_own_entry():
     memory, many = [("%d files", "%d pliki", "[1]")], MessageSyntax(count=5, context="[2]")
     assert translate("%d files", memory, "pl", syntax=many).origin == "model"
