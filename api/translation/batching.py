@@ -3,6 +3,7 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Self
@@ -177,7 +178,8 @@ def _run_batch(batch: _Batch) -> None:
         sources = [search.sources[index] for search, index in batch]
         max_lengths = [search.max_lengths[index] for search, index in batch]
         guides = [search.guides[index] for search, index in batch]
-        results = first.engine.search(sources, max_lengths, first.options, guides)
+        with _cores_for(guides):
+            results = first.engine.search(sources, max_lengths, first.options, guides)
     except Exception as error:
         for search, _ in batch:
             search.error = error
@@ -187,6 +189,15 @@ def _run_batch(batch: _Batch) -> None:
         search.hypotheses[index] = hypotheses
         if len(search.hypotheses) == len(search.sources):
             search.done.set()
+
+
+def _cores_for(guides: Sequence[Guide]) -> AbstractContextManager[None]:
+    """Give a steered batch one core, as CTranslate2 does each of its own. The other cores have other batches."""
+    if not any(guides):
+        return nullcontext()
+    from tolmach.ml.nn.packing import on_one_core  # which loads torch
+
+    return on_one_core()
 
 
 @dataclass

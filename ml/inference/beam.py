@@ -61,6 +61,7 @@ def beam_search(
     """
     beam_size = options.beam_size
     device = max_lengths.device
+    banned = torch.tensor(banned_ids, dtype=torch.long, device=device)
     finished: list[list[TokenHypothesis]] = [[] for _ in max_lengths]
     active = torch.arange(len(max_lengths), device=device)  # [sentences], the batch index of each unfinished one
     zeros = torch.zeros_like(active)[:, None]  # [sentences, 1], because each sentence begins with one beam
@@ -69,7 +70,7 @@ def beam_search(
 
     for length in range(1, int(max_lengths.max()) + 1):
         logits = decoding.step(beams.tokens[:, :, -1])  # [sentences, beams, vocabulary]
-        logits[:, :, list(banned_ids)] = -torch.inf
+        logits.index_fill_(2, banned, -torch.inf)
         if length == 1:  # no translation may be empty
             logits[:, :, EOS] = -torch.inf
         log_probs = log_probabilities(logits, alpha)

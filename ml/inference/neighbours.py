@@ -123,6 +123,7 @@ class Datastores:
             keys.append(torch.cat([no_keys, *(pair.keys for pair in stored)]))
             logits.append(torch.cat([no_logits, *(pair.logits for pair in stored)]))
             values.append(torch.tensor([token for pair in pairs for token in pair.values], dtype=torch.long))
+        self.device = no_keys.device
         self._encoder = encoder
         padded_keys = _padded(keys).float()  # [sentences, keys, width]
         counts = torch.tensor([len(sentence_keys) + _PRIOR_KEYS for sentence_keys in keys], device=no_keys.device)
@@ -155,18 +156,19 @@ class SteeredDecoding:
     """A `Decoding` whose logits, under softmax, are a mixture of the model's distribution and its neighbours'."""
 
     def __init__(self, decoding: Decoding, datastores: Datastores, banned_ids: Sequence[int], alpha: float) -> None:
-        """`alpha` is that of the model's own entmax."""
+        """`alpha` is that of the model's own entmax. No neighbour can propose one of `banned_ids`."""
         self._decoding = decoding
         self._datastores = datastores
         self._alpha = alpha
-        self._banned_ids = list(banned_ids)
+        self._banned_ids = torch.tensor(banned_ids, dtype=torch.long, device=datastores.device)
         self._is_first_step = True
 
     def step(self, tokens: Tensor) -> Tensor:
         logits = self._decoding.step(tokens)
         self.states = self._decoding.states
-        # The search bans these too, but by then entmax might have left no other token any probability.
-        logits[:, :, [*self._banned_ids, EOS] if self._is_first_step else self._banned_ids] = -torch.inf
+        logits.index_fill_(2, self._banned_ids, -torch.inf)
+        if self._is_first_step:  # the search bans it too, but by then entmax might have left no other token a chance
+            logits[:, :, EOS] = -torch.inf
         self._is_first_step = False
         neighbours, distances = self._datastores.nearest(self.states, logits)
         return mix_in(log_probabilities(logits, self._alpha), neighbours, distances)

@@ -9,7 +9,7 @@ from tolmach.ml.inference.guides import Guide
 from tolmach.ml.inference.neighbours import KeyEncoder
 from tolmach.ml.inference.options import SearchOptions, TokenHypothesis
 from tolmach.ml.inference.search import search
-from tolmach.ml.inference.translator import search_batches
+from tolmach.ml.inference.translator import SearchBatch, batch_by_length, search_batches
 from tolmach.ml.nn.network import AutoregressiveNetwork, TextNetwork
 
 BATCH_TOKENS = 4000  # source tokens times beams
@@ -34,14 +34,24 @@ class PyTorchEngine:
         self, sources: list[list[int]], max_lengths: list[int], options: SearchOptions, guides: Sequence[Guide] = ()
     ) -> list[list[TokenHypothesis]]:
         n_best: dict[int, list[TokenHypothesis]] = {}  # by the source's position
-        for positions, banned_ids in search_batches(
-            sources, BATCH_TOKENS // options.rows_per_sentence, self._tokenizer
-        ):
-            batch_sources = [sources[n] for n in positions]
-            batch_lengths = [max_lengths[n] for n in positions]
-            batch_guides = [guides[n] for n in positions] if guides else []
+        max_tokens = BATCH_TOKENS // options.rows_per_sentence
+        copied_ids: Sequence[int] = ()
+        if any(guides):  # each step costs so much that sources with and without placeholder tokens share a batch
+            copied_ids = self._tokenizer.placeholder_ids
+            banned_ids = [token for token in self._tokenizer.banned_ids if token not in copied_ids]
+            batches = [SearchBatch(positions, banned_ids) for positions in batch_by_length(sources, max_tokens)]
+        else:
+            batches = list(search_batches(sources, max_tokens, self._tokenizer))
+        for positions, banned_ids in batches:
             hypotheses = search(
-                self._model, batch_sources, batch_lengths, options, banned_ids, None, batch_guides, self._key_encoder
+                self._model,
+                [sources[n] for n in positions],
+                [max_lengths[n] for n in positions],
+                options,
+                banned_ids,
+                guides=[guides[n] for n in positions] if guides else [],
+                key_encoder=self._key_encoder,
+                copied_ids=copied_ids,
             )
             n_best.update(zip(positions, hypotheses, strict=True))
         return [n_best[n] for n in range(len(sources))]

@@ -40,13 +40,14 @@ def search(
     source_embeddings: Tensor | None = None,
     guides: Sequence[Guide] = (),
     key_encoder: KeyEncoder | None = None,
+    copied_ids: Sequence[int] = (),
 ) -> list[list[TokenHypothesis]]:
     """Return the n best hypotheses for each source, none longer than its maximum or with a banned id.
 
     An autoregressive network is searched with a beam, unless the options ask for sampling. `source_embeddings`, if
     given, are read in place of those of the sources' ids, as in an attack on embeddings. `guides`, if there is one for
     each source, steer an autoregressive network: their terms in a beam search, and their pairs, which need
-    `key_encoder`, in any search.
+    `key_encoder`, in any search. It may write `copied_ids` only for a source that has one of them.
     """
     if isinstance(network, ParallelNetwork):
         return network.search(sources, max_lengths, options, banned_ids, source_embeddings)
@@ -55,11 +56,14 @@ def search(
     banned_mask = network.output.banned_mask_in_decoding(source)
     if banned_mask is not None:
         decoding = _MaskedDecoding(decoding, banned_mask)
+    if copied_ids:
+        decoding = _CopyingDecoding(decoding, source, copied_ids)
     limits = torch.tensor(max_lengths, device=network.device)
     alpha = network.output.alpha
     if key_encoder and any(guide.pairs for guide in guides):
         datastores = Datastores([guide.pairs for guide in guides], key_encoder)
-        decoding, alpha = SteeredDecoding(decoding, datastores, banned_ids, alpha), 1
+        decoding = SteeredDecoding(decoding, datastores, banned_ids, alpha)
+        banned_ids, alpha = (), 1  # which that has applied
     if options.is_sampling:
         return sample(decoding, sources, limits, options, banned_ids, alpha)
     has_terms = any(guide.terms or guide.forbidden for guide in guides)
@@ -82,3 +86,22 @@ class _MaskedDecoding:
     def select(self, sentences: Tensor, parents: Tensor) -> None:
         self._decoding.select(sentences, parents)
         self._banned_mask = self._banned_mask[sentences]
+
+
+class _CopyingDecoding:
+    """A `Decoding` in which a few tokens are banned for each sentence whose source has none of them."""
+
+    def __init__(self, decoding: Decoding, source: SequenceBatch, copied_ids: Sequence[int]) -> None:
+        self._decoding = decoding
+        self._ids = source.ids.new_tensor(copied_ids)
+        self._is_banned = ~torch.isin(source.ids, self._ids).any(1)[:, None, None]  # [sentences, 1, 1]
+
+    def step(self, tokens: Tensor) -> Tensor:
+        logits = self._decoding.step(tokens)
+        self.states = self._decoding.states
+        logits[:, :, self._ids] = logits[:, :, self._ids].masked_fill_(self._is_banned, -torch.inf)
+        return logits
+
+    def select(self, sentences: Tensor, parents: Tensor) -> None:
+        self._decoding.select(sentences, parents)
+        self._is_banned = self._is_banned[sentences]

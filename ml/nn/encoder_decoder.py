@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from tolmach.ml.data.batches.sequences import FieldBatch, SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import LANGUAGES
 from tolmach.ml.nn.network import TextNetwork
-from tolmach.ml.nn.products import decoding_product
+from tolmach.ml.nn.packing import PackedLinear
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class EncoderDecoder(TextNetwork, ABC):
         self.source_embedding = nn.Embedding(vocabulary_size if reads_source else target_size, width)
         self.target_embedding = self.source_embedding if shares_source else nn.Embedding(target_size, width)
         self.output_embedding = self.target_embedding if tie_embeddings else nn.Embedding(target_size, width)
+        self._packed_output: PackedLinear | None = None
         # Zeros, so that a model that is made multilingual by tuning starts as it was.
         self.language_embedding = (
             nn.Parameter(torch.zeros(len(LANGUAGES), width)) if sides.language_embeddings else None
@@ -57,7 +58,13 @@ class EncoderDecoder(TextNetwork, ABC):
 
     def logits(self, states: Tensor) -> Tensor:
         """Project the decoder's states, [..., width], to [..., vocabulary]."""
-        return decoding_product(states, self.output_embedding.weight)
+        if self._packed_output is not None:
+            return self._packed_output.forward(states)
+        return states @ self.output_embedding.weight.T
+
+    def pack(self, dtype: torch.dtype) -> None:
+        super().pack(dtype)
+        self._packed_output = PackedLinear(self.output_embedding.weight, None, dtype)
 
     def embedded_fields(self, source: SequenceBatch, embeddings: Tensor | None) -> list[tuple[FieldBatch, Tensor]]:
         """Return each encoder's field of the source, with that field's embeddings: [batch, length, width].

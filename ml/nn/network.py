@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from tolmach.ml.data.batches.sequences import BatchLayout, SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import BOS, PAD
 from tolmach.ml.nn.mapping import log_probabilities
+from tolmach.ml.nn.packing import PackedLinear, pack_linear_layers
 
 if TYPE_CHECKING:  # a network needs only torch, so that it can be measured on any machine
     from tolmach.ml.data.tokenizers.tokenizer import IdPair, Tokenizer
@@ -29,7 +30,12 @@ class Network(nn.Module):
     def count_bytes(self) -> int:
         """Return the memory that its weights and buffers take. Tied ones count once."""
         storages = (tensor.untyped_storage() for tensor in chain(self.parameters(), self.buffers()))
-        return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+        packed_bytes = sum(module.bytes for module in self.modules() if isinstance(module, PackedLinear))
+        return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values()) + packed_bytes
+
+    def pack(self, dtype: torch.dtype) -> None:
+        """Make it search faster on a CPU, with its products in this type. It can then neither train nor be stored."""
+        pack_linear_layers(self, dtype)
 
     def weights_to_store(self) -> dict[str, Tensor]:
         """Return the tensors for a checkpoint by name. A tied weight is there once, under its first name."""

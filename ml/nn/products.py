@@ -10,7 +10,6 @@ from torch import Tensor, nn
 # to a multiple of this, all batches share a few.
 ROW_STEP = 64
 _FEWEST_ROWS = 128  # with fewer, rounding up wastes more than oneDNN gains
-_DECODING_ROW_STEP = 16  # a search has fewer rows, and no gradients to compute
 
 
 @cache
@@ -63,18 +62,6 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     return left @ right if bias is None else torch.addmm(bias, left, right)
 
 
-def decoding_product(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Return `states @ weight.T + bias` for states of [..., width]. In inference mode, the fastest library does it."""
-    num_rows = states.shape[:-1].numel()
-    is_plain_cpu = states.is_cpu and product_dtype(weight) == torch.float32
-    if not (num_rows > _DECODING_ROW_STEP and is_plain_cpu and torch.is_inference_mode_enabled() and prefers_onednn()):
-        return nn.functional.linear(states, weight, bias)
-    step = _DECODING_ROW_STEP if num_rows < 4 * ROW_STEP else ROW_STEP
-    rows = nn.functional.pad(states.reshape(num_rows, -1), (0, 0, 0, -num_rows % step))
-    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
-    return outputs[:num_rows].view(*states.shape[:-1], -1)
-
-
 def summed_outer_products(left: Tensor, right: Tensor) -> Tensor:
     """Return `left.T @ right`, which is the gradient of a linear layer's weight."""
     if left.dtype == torch.float32 and uses_onednn(left, left.dtype) and left.size(1) > right.size(1):
@@ -86,10 +73,8 @@ class Linear(nn.Linear):
     """A linear layer for packed states, [tokens, width], that trains faster on a CPU by rounding their number up."""
 
     def forward(self, input: Tensor) -> Tensor:
-        """Apply the layer. oneDNN computes the product where it is the faster library."""
-        if torch.is_inference_mode_enabled():
-            return decoding_product(input, self.weight, self.bias)
-        if torch.is_grad_enabled():
+        """Apply the layer. In training, oneDNN computes the product where it is the faster library."""
+        if torch.is_grad_enabled():  # not in decoding, whose batches shrink through every size
             dtype = product_dtype(self.weight)
             if uses_onednn(input, dtype):
                 return cast(Tensor, _RoundedLinear.apply(input, self.weight, self.bias, dtype))  # type: ignore[no-untyped-call]

@@ -119,7 +119,9 @@ class ServedCheckpoint:
             return RescoringEngine(engine, tokenizer, rescorer, engine.name) if rescorer else engine
 
         def steerable_engine() -> Engine:
-            return wrapped(self._translator_on("pytorch").engine)
+            from tolmach.ml.serving.engines import steerable_engine_for
+
+            return wrapped(self._translator_on(steerable_engine_for(self._gpu)).engine)
 
         direction = direction or self.signature.directions[0]
         has_reserved_placeholders = self._config.learned_placeholders and bool(tokenizer.placeholder_ids)
