@@ -4,11 +4,13 @@ The model reads the sentence's near matches with their stored targets. Its state
 that token is the value. At each step of the search, the values of the keys nearest to the present state get a part of
 the probability, and the nearer they are, the more. Nothing is built ahead of time, so a new entry counts at once.
 
-Two things are added to the method:
+Three things are added to the method:
 
 - States are compared after their mean is taken away. In some models, such as T5, all states would be near otherwise.
 - A key is further away if the model favoured its token there more than it does here. That is where the two sources
   differ, as `new` does from `old`, and the match must not be copied.
+- All keys are further away if no pair is close to the sentence. A search that has once followed a pair finds itself
+  ever nearer to it, and would write out a sentence that has nothing to do with its source.
 """
 
 import threading
@@ -33,6 +35,8 @@ NUM_NEIGHBOURS = 4
 TEMPERATURE = 0.03
 REACH = 0.85  # the distance at which a neighbour no longer counts
 LOGIT_COST = 0.05  # the distance that is added for each unit by which a token's logit is lower here than at its key
+CLOSE_SIMILARITY = 0.6  # a sentence whose best pair is less similar has all its keys further away
+DISSIMILARITY_COST = 0.8  # the distance that is added for each unit by which it is less
 MAX_WEIGHT = 0.95  # of the neighbours together, so that the model can always write what they lack
 
 _CACHE_BYTES = 64 * 10**6
@@ -129,6 +133,11 @@ class Datastores:
         counts = torch.tensor([len(sentence_keys) + _PRIOR_KEYS for sentence_keys in keys], device=no_keys.device)
         self._means = padded_keys.sum(1, keepdim=True) / counts[:, None, None]  # [sentences, 1, width]
         self._keys = nn.functional.normalize(padded_keys.sub_(self._means), dim=2)
+        similarities = torch.tensor(
+            [max((pair.similarity for pair in pairs), default=0.0) for pairs in pairs_by_sentence]
+        )
+        costs = DISSIMILARITY_COST * (CLOSE_SIMILARITY - similarities).clamp(min=0)
+        self._costs = costs.to(self.device)[:, None, None]  # [sentences, 1, 1]
         self._logits = _padded(logits)[:, None]  # [sentences, 1, keys]
         self._values = _padded(values).to(no_keys.device)[:, None]  # [sentences, 1, keys]; PAD where there is none
 
@@ -139,7 +148,7 @@ class Datastores:
         """
         values = self._values.expand(-1, states.size(1), -1)  # [sentences, beams, keys]
         queries = nn.functional.normalize(self._encoder.as_keys(states) - self._means, dim=2)
-        distances = 1 - queries @ self._keys.mT
+        distances = (1 + self._costs) - queries @ self._keys.mT
         distances += LOGIT_COST * (self._logits - logits.gather(2, values)).clamp(min=0)
         distances = distances.masked_fill_(values == PAD, _OUT_OF_REACH).clamp_(max=_OUT_OF_REACH)
         distances, nearest = distances.topk(min(NUM_NEIGHBOURS, distances.size(2)), largest=False)
@@ -150,6 +159,7 @@ class Datastores:
         if len(sentences) < len(self._keys):
             self._keys, self._logits = self._keys[sentences], self._logits[sentences]
             self._values, self._means = self._values[sentences], self._means[sentences]
+            self._costs = self._costs[sentences]
 
 
 class SteeredDecoding:

@@ -29,7 +29,7 @@ from tolmach.ml.translation.sentences.source_sentence import SourceSentence
 MIN_SHOWN_SIMILARITY, MAX_SHOWN = 0.5, 5
 # Chosen on development data, as docs/reference/matching.md describes.
 MAX_PAIRS = 8  # that steer one sentence's search
-MIN_COVERAGE = 0.5  # of a sentence's letters, by words that its pairs have. Below it, the memory is of no use.
+MIN_COVERAGE = 0.6  # of a sentence by its pairs. Below it, steering does more harm than good.
 MAX_OPPOSITE_SIMILARITY = 0.5  # of a pair with other negations. Below it, a pair lends only words, and no meaning.
 _SIMILARITY_WEIGHT = 0.1  # in choosing a pair, beside the share of the sentence's n-grams that it has
 _COVERED_DISCOUNT = 0.25  # each time a chosen pair has an n-gram. A power of 2 makes sums exact in any order.
@@ -102,22 +102,37 @@ def choose_entries(words: Sequence[str], ranked: Sequence[RankedEntry]) -> list[
     distinct = {candidate.entry.source: candidate for candidate in reversed(ranked)}
     candidates = [
         (
-            candidate.entry,
+            candidate,
             worth.keys() & _ngrams(candidate.words),
             _SIMILARITY_WEIGHT * candidate.similarity * len(worth),
         )
         for candidate in reversed(distinct.values())
     ]
-    chosen: list[Entry] = []
+    chosen: list[RankedEntry] = []
     while candidates and len(chosen) < MAX_PAIRS:
         gains = [sum(map(worth.__getitem__, shared)) + bonus for _, shared, bonus in candidates]
-        entry, shared, _ = candidates.pop(gains.index(max(gains)))
-        chosen.append(entry)
+        candidate, shared, _ = candidates.pop(gains.index(max(gains)))
+        chosen.append(candidate)
         for ngram in shared:
             worth[ngram] *= _COVERED_DISCOUNT
+    return [candidate.entry for candidate in chosen] if _coverage(words, chosen) >= MIN_COVERAGE else []
+
+
+def _coverage(words: Sequence[str], entries: Sequence[RankedEntry]) -> float:
+    """Return how much of a sentence the entries have, by the letters of its words.
+
+    It is the mean of what they have together and what the best has alone. Any memory has common words here and there.
+    """
     prose = [word for word in words if word.isalpha()]
-    num_covered = sum(len(word) for word in prose if worth[word] < 1)
-    return chosen if num_covered >= MIN_COVERAGE * sum(map(len, prose)) else []
+    if not (prose and entries):
+        return 0
+    vocabularies = [set(entry.words) for entry in entries]
+
+    def count_letters(vocabulary: set[str]) -> int:
+        return sum(len(word) for word in prose if word in vocabulary)
+
+    together, alone = count_letters(set[str]().union(*vocabularies)), max(map(count_letters, vocabularies))
+    return (together + alone) / 2 / sum(map(len, prose))
 
 
 def _ngrams(words: Sequence[str]) -> list[str | tuple[str, str]]:

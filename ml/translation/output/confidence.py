@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
 
 
 WEIGHTS = Evidence(
-    constant=-2.3, probability=3.6, similarity=0.6, is_steered=0.2, has_fault=-0.6, shortfall=-1.7, excess=-0.7
+    constant=-2.3, probability=3.5, similarity=0.5, is_steered=0.4, has_fault=-0.5, shortfall=-1.9, excess=-1.7
 )
 
 

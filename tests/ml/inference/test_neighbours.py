@@ -7,6 +7,8 @@ import torch
 from torch.testing import assert_close
 
 from tests.ml.families.test_networks import MODELS, toy_of
+from tolmach.ml.data.batches.sequences import SequenceBatch
+from tolmach.ml.data.tokenizers.special_ids import BOS
 from tolmach.ml.inference import neighbours
 from tolmach.ml.inference.guides import Guide, GuidingPair
 from tolmach.ml.inference.options import SearchOptions
@@ -44,3 +46,17 @@ def test_an_untrained_network_follows_each_sentences_own_pair_in_any_batch(name,
     assert steered == [plain[0], *targets[1:]]
     assert engine.cache_bytes() > 0
     assert engine.search([sources[1]], max_lengths[1:2], options, guides[1:2])[0][0].ids == targets[1]
+
+
+def test_keys_are_further_away_for_a_sentence_that_has_no_close_pair():
+    toy = toy_of("joined")
+    (source, target), *_ = toy.pairs
+    encoder = neighbours.KeyEncoder(toy.model.eval(), toy.tokenizer)
+    similarities = [1, neighbours.CLOSE_SIMILARITY, neighbours.CLOSE_SIMILARITY - 0.25]
+    with torch.no_grad():
+        pairs = [[GuidingPair(tuple(source), tuple(target), similarity)] for similarity in similarities]
+        decoding = toy.model.start_decoding(SequenceBatch.of([source] * 3))
+        logits = decoding.step(torch.full((3, 1), BOS))
+        tokens, distances = neighbours.Datastores(pairs, encoder).nearest(decoding.states, logits)
+    assert tokens[:, 0, 0].tolist() == [target[0]] * 3
+    assert distances[:, 0, 0].tolist() == pytest.approx([0, 0, neighbours.DISSIMILARITY_COST / 4], abs=0.01)

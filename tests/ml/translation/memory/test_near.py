@@ -37,6 +37,8 @@ def test_the_answer_shows_the_similar_entries_the_best_first():
 
 def test_a_sentence_that_the_memory_says_little_about_is_not_steered():
     assert pairs_for("the little girl is playing in the garden", {"the file is in the index": "x"}) == []
+    scattered = ["little file", "one is playing", "in the index", "garden path"]  # nearly all its words
+    assert pairs_for("the little girl is playing in the garden", dict.fromkeys(scattered, "x")) == []
 
 
 def test_an_entry_with_a_word_that_the_best_matches_lack_steers_too():
