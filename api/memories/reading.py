@@ -29,15 +29,14 @@ def find_matches(store: Store, name: str, source: str, context: str, limit: int)
     (exact,), (similar,) = index.exact_entries([(source, context)]), index.similar_entries([source])
     words = match_words(source)
     similarities = {entry: similarity(words, match_words(entry.source)) for entry in [*exact, *similar]}
-    best_first = sorted(filter(similarities.get, similarities), key=lambda entry: -similarities[entry])
-    matches = []
+    best_first = sorted(filter(similarities.get, similarities), key=lambda entry: -similarities[entry])[:limit]
     with store.snapshot() as db:
-        for entry in best_first[:limit]:
-            if row := entries.find(db, memory, entry.source, entry.context):  # unless it has gone meanwhile
-                matches.append(
-                    MatchView(**dict(EntryView.model_validate(row)), similarity=round(similarities[entry], 3))
-                )
-    return matches
+        rows = entries.find_each(db, memory, best_first)
+    return [
+        MatchView(**dict(EntryView.model_validate(row)), similarity=round(similarities[entry], 3))
+        for entry, row in zip(best_first, rows, strict=True)
+        if row  # unless it has gone meanwhile
+    ]
 
 
 def export_chunks(store: Store, key: Key, name: str) -> Iterator[bytes]:

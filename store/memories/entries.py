@@ -106,9 +106,16 @@ def lock(db: Session, memory: TranslationMemory) -> None:
 
 def find(db: Session, memory: TranslationMemory, source: str, context: str = "") -> MemoryEntry | None:
     """Return the entry that `put` would replace with one of this source and context."""
-    identity = Hasher(memory.id).digests(source, context).literal_in_context
-    query = select(MemoryEntry).filter_by(literal_in_context=identity).where(_is_in(memory))
-    return db.scalar(query.execution_options(populate_existing=True))
+    return find_each(db, memory, [Entry(source, "", context)])[0]
+
+
+def find_each(db: Session, memory: TranslationMemory, entries: Sequence[Entry]) -> list[MemoryEntry | None]:
+    """Return for each of a few entries the row that has its source and its context, if there is one."""
+    hasher = Hasher(memory.id)
+    identities = [hasher.digests(entry.source, entry.context).literal_in_context for entry in entries]
+    query = select(MemoryEntry).where(MemoryEntry.literal_in_context.in_(identities), _is_in(memory))
+    rows = {row.literal_in_context: row for row in db.scalars(query.execution_options(populate_existing=True))}
+    return [rows.get(identity) for identity in identities]
 
 
 def search(memory: TranslationMemory, text: str | None = None) -> Select[MemoryEntry]:
