@@ -34,7 +34,7 @@ def on_one_core() -> Iterator[None]:
 class PackedLinear(nn.Module):
     """A linear layer whose weights can no longer change. It computes in `dtype`, and takes and gives float32."""
 
-    def __init__(self, weight: nn.Parameter, bias: nn.Parameter | None, dtype: torch.dtype) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__()
         self.weight = weight  # which the network may also use as it is
         self._dtype = dtype
