@@ -14,6 +14,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import regex
 import sacrebleu
@@ -74,7 +75,14 @@ def tune(messages: Path, model: Path, folder: Path, hints: list[str], updates: i
     recipe_path = folder.with_suffix(".json")
     recipe_path.parent.mkdir(parents=True, exist_ok=True)
     recipe_path.write_text(json.dumps(recipe))
-    command = [Path(sys.executable).with_name("tolmach"), "run", recipe_path, "--out", folder, "--resume"]
+    command: list[str | Path] = [
+        Path(sys.executable).with_name("tolmach"),
+        "run",
+        recipe_path,
+        "--out",
+        folder,
+        "--resume",
+    ]
     subprocess.run(command, check=True, stdout=sys.stderr)
     return max((path.parent for path in folder.rglob("model.safetensors")), key=step_of)
 
@@ -89,7 +97,8 @@ def score(checkpoint: Path, test: Pairs, memory: IndexedMemory, glossary: Glossa
     pipeline = ServedCheckpoint(checkpoint).pipeline(options)
     sources, references = map(list, zip(*test, strict=True))
     figures: dict[str, object] = {}
-    for name, given in {"alone": {}, "memory": {"memory": memory}, "glossary": {"glossary": glossary}}.items():
+    runs: dict[str, dict[str, Any]] = {"alone": {}, "memory": {"memory": memory}, "glossary": {"glossary": glossary}}
+    for name, given in runs.items():
         pipelines = {name: pipeline}
         if given and pipeline.hints:
             pipelines[f"{name}, hints withheld"] = replace(pipeline, hints=())

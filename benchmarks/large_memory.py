@@ -128,7 +128,7 @@ def make_queries(store: Store, memory: TranslationMemory, data: Path, split: str
     vocabulary = " ".join(held_out).split()
     queries = []
     with store.snapshot() as db:
-        first_id = db.scalar(select(func.min(MemoryEntry.id)).filter_by(memory_id=memory.id))
+        first_id = db.scalar(select(func.min(MemoryEntry.id)).filter_by(memory_id=memory.id)) or 0
         for sentence in held_out:
             entry_id = first_id + generator.randrange(memory.size)  # an interrupted import may have left a gap there
             source = select(MemoryEntry.source).where(MemoryEntry.id >= entry_id).order_by(MemoryEntry.id).limit(1)
@@ -175,7 +175,7 @@ def through_http(store: Store, memory: TranslationMemory) -> Iterator[tuple[Look
     """Start an API, and yield a look-up by a request to it, and its process."""
     home, database_url = store.settings.home, store.database.engine.url.render_as_string(hide_password=False)
     environment = os.environ | {"TOLMACH_HOME": str(home), "TOLMACH_DATABASE_URL": database_url}
-    command = [Path(sys.executable).with_name("tolmach"), "serve", "--port", "0"]
+    command = [str(Path(sys.executable).with_name("tolmach")), "serve", "--port", "0"]
     (home / "url").unlink(missing_ok=True)
     with subprocess.Popen(command, env=environment, stdout=sys.stderr) as api:
         while not (home / "url").exists() and api.poll() is None:

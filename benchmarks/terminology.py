@@ -91,7 +91,7 @@ def main() -> None:
     print("references", measure([example["de"] for example in examples], examples))
     with tolmach.Client() as client, ThreadPoolExecutor(arguments.clients) as pool:
         for run in arguments.runs:
-            terms = [example["proper"] if run == "glossary" else {} for example in examples]
+            terms: list[dict[str, str]] = [example["proper"] if run == "glossary" else {} for example in examples]
             start = time.monotonic()
             outputs = list(pool.map(lambda *job: translate(client, arguments.model, *job), examples, terms))
             print(run, measure(outputs, examples), f"{time.monotonic() - start:.0f} s", flush=True)
