@@ -107,7 +107,7 @@ def test_a_key_is_made_for_a_project_and_expires(shop, run, service_store):
         expiry = datetime(2020, 1, 1, tzinfo=UTC)
         db.connection().execute(update(Key.__table__).filter_by(id=key["id"]).values(expires_at=expiry))
     (row,) = rows(run("--project shop keys"))[1:]
-    assert (row[3], row[-1]) == ("expired", "2020-01-01T00:00:00")
+    assert (row[3], row[-2]) == ("expired", "2020-01-01T00:00:00")
 
 
 def test_members_and_people_are_named_by_address_group_or_id(shop, run, service_store):

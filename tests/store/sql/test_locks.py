@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import text
@@ -66,7 +67,7 @@ def test_a_slow_check_holds_up_a_deletion_but_no_submission_plan_or_parent(store
         return stage.step(sweep_id)[1]
 
     monkeypatch.setattr(submission, "_check", check)
-    monkeypatch.setattr(runner, "make_plan", lambda *_: None)
+    monkeypatch.setattr(runner, "make_plan", lambda *_: SimpleNamespace(memories={}))
     add_worker(store, "w")
     do(store, corpora.create, "news", [], "de", "en")
     stage, search = Stage(store), {"training.learning_rate": {"low": 0.1, "high": 1}}
