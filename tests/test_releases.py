@@ -260,6 +260,8 @@ def test_a_home_folder_opens_whole_translates_and_resumes(release, tmp_path):
     with Service(tmp_path / "home", TOLMACH_CPU_SLOTS="0", TOLMACH_GPUS="none") as service:
         for exchange in read(release, "answers"):
             path, body, old_answer = exchange["path"], exchange["body"], exchange["answer"]
+            for translation in old_answer.get("translations", []):
+                del translation["confidence"]  # it now estimates chrF, for which the changelog has the upgrade step
             new_answer = service.http.request("POST" if body else "GET", path, json=body).json()
             assert without_additions(old_answer, new_answer) == old_answer, path
         (job,) = service.client.jobs(name="unfinished")

@@ -1,7 +1,7 @@
 """Reading a memory's entries out: those that are like a source, and all of them as TMX."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from sqlalchemy import literal, select, tuple_
 
@@ -45,7 +45,8 @@ def export_chunks(store: Store, key: Key, name: str) -> Iterator[bytes]:
         memory = memories.get_ready(db, name)
         audit.note(db, key, "memory.export", name)
     pieces = write_tmx(_oldest_first(store, memory), languages_of(memory))
-    return iter(lambda: "".join(islice(pieces, _ENTRIES_AT_ONCE)).encode(), b"")
+    chunks = iter(lambda: "".join(islice(pieces, _ENTRIES_AT_ONCE)).encode(), b"")
+    return chain([next(chunks)], chunks)  # the first is read while the request can still be refused
 
 
 def _oldest_first(store: Store, memory: TranslationMemory) -> Iterator[SignedEntry]:
@@ -63,9 +64,9 @@ def _oldest_first(store: Store, memory: TranslationMemory) -> Iterator[SignedEnt
             if current is None or current.state == "deleting":  # the download breaks off, or it would seem complete
                 raise NotFound(f"The memory {memory.name!r} has been deleted during its export.")
             rows = db.execute(query).all()
-        if not rows:
-            return
         for row in rows:
             yield SignedEntry(row.source, row.target, row.context, row.author, row.updated_at)
+        if len(rows) < _ENTRIES_AT_ONCE:
+            return
         last = rows[-1]
         query = all_entries.where(tuple_(*age) > tuple_(literal(last.updated_at, UtcDateTime), literal(last.id)))
