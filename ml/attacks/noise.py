@@ -13,6 +13,7 @@ from tolmach.ml.attacks.perturbation import Perturbed, random_for_example, round
 from tolmach.ml.attacks.settings import Keyboard, Noise, NoiseKind
 from tolmach.ml.attacks.vocabulary import letters
 from tolmach.ml.core.language_tags import primary
+from tolmach.ml.core.matching import UNSPACED
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 
@@ -34,7 +35,7 @@ _KEYBOARD_BY_LANGUAGE: dict[str, Keyboard] = {
 }
 
 # In scripts without spaces, a run of letters is a whole clause, so any two characters count as a word.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_UNSPACED = f"[{UNSPACED}]"
 _WORD = regex.compile(rf"(?:{_UNSPACED}\p{{M}}*){{2}}|(?:(?!{_UNSPACED})\p{{L}}\p{{M}}*){{2,}}")
 # In other scripts, marks are vowels or make other letters, and nobody leaves them out.
 _ACCENTED = regex.compile(r"[\p{Latin}\p{Greek}ёЁ]\p{M}*")

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import regex
 from rapidfuzz.distance import Levenshtein
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# The scripts without spaces between words, for a character class.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # What a translator carries over unchanged. Each group is named for its kind.
 PLACEABLE = regex.compile(
     r"""
@@ -28,7 +29,7 @@ PLACEABLE = regex.compile(
 )
 _TAG = regex.compile(r"<(\w[\w:.-]{0,60}+)>|</?\w[\w:.-]{0,60}+(?:\s[^<>=]{0,100}+=[^<>]{0,2000}+|\s{0,4}/?)>")
 _CLOSED_NAME = regex.compile(r"</(\w[\w:.-]{0,60}+)")
-_WORD = regex.compile(rf"(?V1)%[a-z](?!\w)|[\w--[_{_UNSPACED}]]+|\S\p{{M}}*")
+_WORD = regex.compile(rf"(?V1)%[a-z](?!\w)|[\w--[_{UNSPACED}]]+|\S\p{{M}}*")
 
 
 def literal_key(source: str) -> str:

@@ -22,8 +22,7 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor, nn
 
-from tolmach.ml.data.batches.sequences import SequenceBatch
-from tolmach.ml.data.tokenizers.special_ids import BOS, EOS, PAD
+from tolmach.ml.data.tokenizers.special_ids import EOS, PAD
 from tolmach.ml.data.tokenizers.tokenizer import Tokenizer
 from tolmach.ml.inference.guides import GuidingPair, TokenIds
 from tolmach.ml.inference.translator import batch_by_length
@@ -36,7 +35,7 @@ TEMPERATURE = 0.03
 REACH = 0.85  # the distance at which a neighbour no longer counts
 LOGIT_COST = 0.05  # the distance that is added for each unit by which a token's logit is lower here than at its key
 CLOSE_SIMILARITY = 0.6  # a sentence whose best pair is less similar has all its keys further away
-DISSIMILARITY_COST = 0.8  # the distance that is added for each unit by which it is less
+DISSIMILARITY_COST = 0.8  # the distance that is added for each unit of similarity that such a pair lacks
 MAX_WEIGHT = 0.95  # of the neighbours together, so that the model can always write what they lack
 
 _CACHE_BYTES = 64 * 10**6
@@ -99,8 +98,7 @@ class KeyEncoder:
         ]
 
     def _states(self, pairs: Sequence[_PairIds]) -> Tensor:
-        source = SequenceBatch.of([source for source, _ in pairs], self._network.device)
-        prefix = SequenceBatch.of([[BOS, *target[:-1]] for _, target in pairs], self._network.device)
+        source, prefix = self._network.source_and_prefix([(list(source), list(target)) for source, target in pairs])
         states: Tensor = self._network(source, prefix)
         return states
 

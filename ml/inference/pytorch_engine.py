@@ -26,7 +26,7 @@ class PyTorchEngine:
         self._key_encoder = KeyEncoder(model, tokenizer) if isinstance(model, AutoregressiveNetwork) else None
 
     def cache_bytes(self) -> int:
-        """Return the memory that it has kept from steered searches, which therefore need weights that do not change."""
+        """Return the memory of the keys that steered searches have cached. They hold only while the weights do."""
         return self._key_encoder.bytes if self._key_encoder else 0
 
     @torch.inference_mode()

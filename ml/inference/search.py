@@ -63,7 +63,7 @@ def search(
     if key_encoder and any(guide.pairs for guide in guides):
         datastores = Datastores([guide.pairs for guide in guides], key_encoder)
         decoding = SteeredDecoding(decoding, datastores, banned_ids, alpha)
-        banned_ids, alpha = (), 1  # which that has applied
+        banned_ids, alpha = (), 1  # the steered decoding has applied both
     if options.is_sampling:
         return sample(decoding, sources, limits, options, banned_ids, alpha)
     has_terms = any(guide.terms or guide.forbidden for guide in guides)

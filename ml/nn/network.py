@@ -171,17 +171,18 @@ class AutoregressiveNetwork(TextNetwork, ABC):
         return nn.functional.one_hot(aligned, source.layout.length).float()[None, :, None]
 
     def pair_attention(self, pairs: "Sequence[IdPair]") -> Tensor:
-        return self.cross_attention(*self._source_and_prefix(pairs))
+        return self.cross_attention(*self.source_and_prefix(pairs))
 
     def pair_log_probabilities(self, pairs: "Sequence[IdPair]") -> list[float]:
-        source, prefix = self._source_and_prefix(pairs)
+        source, prefix = self.source_and_prefix(pairs)
         labels = torch.tensor([token for _, target in pairs for token in target], device=self.device)
         logits = self(source, prefix) @ self.projection().T  # [target tokens, vocabulary]
         by_token = self.output.forced(logits, source, prefix).gather(1, labels[:, None])
         by_pair = by_token.split([len(target) for _, target in pairs])
         return [token_scores.sum().item() for token_scores in by_pair]
 
-    def _source_and_prefix(self, pairs: "Sequence[IdPair]") -> tuple[SequenceBatch, SequenceBatch]:
+    def source_and_prefix(self, pairs: "Sequence[IdPair]") -> tuple[SequenceBatch, SequenceBatch]:
+        """Return what `forward` takes to be led along each pair's target."""
         source = SequenceBatch.of([source_ids for source_ids, _ in pairs], self.device)
         prefix = SequenceBatch.of([[BOS, *target_ids[:-1]] for _, target_ids in pairs], self.device)
         return source, prefix

@@ -11,7 +11,7 @@ from random import Random
 import regex
 
 from tolmach.ml.core.language_tags import primary
-from tolmach.ml.core.matching import match_words, similarity
+from tolmach.ml.core.matching import UNSPACED, match_words, similarity
 from tolmach.ml.core.memory import Entry
 from tolmach.ml.data.corpora.corpus import Example
 from tolmach.ml.data.corpora.overlap import sentence_key
@@ -20,10 +20,9 @@ from tolmach.ml.translation.memory.index import IndexedMemory
 from tolmach.ml.translation.morphology import morphology_of
 
 _LOOKED_UP_AT_ONCE = 200
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # A word of three letters or more that is no part of an option or of code. Without spaces, a few characters stand in.
 _WORD = regex.compile(
-    rf"(?V1)(?<![\w%$\\-])[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]{{3,40}}(?!\w)|(?:[{_UNSPACED}]\p{{M}}*){{2,4}}"
+    rf"(?V1)(?<![\w%$\\-])[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{3,40}}(?!\w)|(?:[{UNSPACED}]\p{{M}}*){{2,4}}"
 )
 _MAX_SHARE = 0.1  # of the targets; a commoner word is an article or the like, which no glossary lists
 _MIN_COMMON_COUNT = 10  # of such a word, because every word has a large share in a few pairs

@@ -9,12 +9,12 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from tolmach.ml.core.matching import UNSPACED
 from tolmach.ml.translation.passages import OBJECT_CHAR
 
 Matrix = NDArray[np.float32]
 
-# In a script without spaces, any two characters may have a tag between them.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# In a script without spaces, each character is a word, because any two may have a tag between them.
 # U+FFFD stands for a letter that the model could not write.
 _SPACE_AND_WORD = regex.compile(rf"(?V1)\G(\s*+)([[\w\p{{N}}\ufffd]--[_{UNSPACED}]]+|{OBJECT_CHAR}|\S\p{{M}}*)")
 # The same for a text in Latin letters without combining marks, and three times as quick.

@@ -12,14 +12,14 @@ from pathlib import Path
 import regex
 from rapidfuzz.distance import OSA, Indel
 
+from tolmach.ml.core.matching import UNSPACED
 from tolmach.ml.data.corpora.corpus import Corpus, Example
 from tolmach.ml.data.files.lines import composed
 
 Words = tuple[str, ...]
 
 _SPACE_AND_PUNCTUATION = regex.compile(r"[\s\p{P}]+")
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"  # where a character counts as a word
-_WORD = regex.compile(rf"[{_UNSPACED}]|[^\s\p{{P}}{_UNSPACED}]+")
+_WORD = regex.compile(rf"[{UNSPACED}]|[^\s\p{{P}}{UNSPACED}]+")
 _SENTENCE_END = regex.compile(r"[.!?…।؟]\s+|[。！？]")
 
 _SHARED_WORDS = 0.9 - 1e-9  # of two near duplicates, in the same order; exactly nine in ten must survive rounding

@@ -93,7 +93,7 @@ def shown_matches(ranked: Sequence[RankedEntry]) -> list[Match]:
 
 
 def choose_entries(words: Sequence[str], ranked: Sequence[RankedEntry]) -> list[Entry]:
-    """Return the entries that are to steer the search: one by one, that which has the most of what the others lack.
+    """Choose the entries that steer the search. Each in turn adds the most of the sentence's words and word pairs.
 
     There are none if they would have too little of the sentence, which then stays on the fast engine.
     """

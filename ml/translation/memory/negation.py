@@ -6,7 +6,7 @@ A negation is one short word, so it hardly moves the model's states, and the mat
 import re
 from collections.abc import Iterable
 
-# As `match_words` cuts and spells them, so the `t` of `can't` is a word.
+# In small letters, and cut at apostrophes, so the `t` of `can't` is a word.
 _WORDS = {
     "ar": "لا لم لن ليس ليست غير بدون",
     "bg": "не няма никога без",

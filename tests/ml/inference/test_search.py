@@ -11,6 +11,7 @@ from tests.ml.families.test_transformer import small
 from tolmach.ml.data.batches.sequences import SequenceBatch
 from tolmach.ml.data.tokenizers.special_ids import BOS, EOS
 from tolmach.ml.inference.beam import beam_search
+from tolmach.ml.inference.guides import Guide
 from tolmach.ml.inference.options import SearchOptions
 from tolmach.ml.inference.pytorch_engine import PyTorchEngine
 
@@ -103,3 +104,13 @@ def test_the_penalty_decides_between_short_and_long(penalty, ids, score):
 def test_the_gnmt_divisor():
     options = SearchOptions(length_penalty="gnmt", length_penalty_alpha=0.6)
     assert (options.length_divisor(1), options.length_divisor(10)) == (1, pytest.approx(1.732862))
+
+
+def test_in_a_steered_batch_only_a_source_with_a_placeholder_token_may_get_one():
+    placeholder = WORDS[0]
+    tokenizer = SimpleNamespace(banned_ids=[*BANNED, placeholder], placeholder_ids=(placeholder,))
+    sources, guides = [SOURCE, [placeholder, *SOURCE]], [Guide(forbidden=((29,),))] * 2
+    options = SearchOptions(beam_size=16, n_best=16)
+    n_best_lists = PyTorchEngine(small(), tokenizer).search(sources, [2, 4], options, guides)
+    has_placeholder = [any(placeholder in hypothesis.ids for hypothesis in n_best) for n_best in n_best_lists]
+    assert has_placeholder == [False, True]
